@@ -1,0 +1,122 @@
+"""What the dialects share: a message that was written whole or relayed line by line, and its RPC fields."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from typing import NamedTuple
+
+from tflog import limits, syntax
+from tflog.parse.events import Headers, Mark, Message, Span
+from tflog.parse.records import Record, record_at, records_from, starts_record
+from tflog.source import JOINED
+
+_CLOSING_RULE = re.compile(r"-{53}|={20}")
+_OPENING = re.compile(r"---\[ RE|HTTP/[0-9.]+ [0-9]{3}|[A-Z]+ \S+ HTTP/[0-9]")
+
+
+class Passage(NamedTuple):
+    """One log message that holds a mark."""
+
+    record: Record
+    lines: list[tuple[int, str]]  # each with its line number
+    fields: Mapping[str, str]
+    earlier: list[str]  # what the same logger wrote just before, where the message was relayed line by line
+
+
+def passage_at(mark: Mark) -> Passage:
+    text = mark.text
+    record = record_at(text, mark.offset, mark.line) if starts_record(next(text.lines_from(mark.offset))) else None
+    before = text.lines_before(mark.offset, 8)
+    if not record:  # a continuation line
+        for back, (offset, line) in enumerate(before, 1):
+            if starts_record(line):
+                record = record_at(text, offset, mark.line - back)
+                break
+    if not record or record.span.end_line < mark.line:  # a dump pasted without its record
+        bare = _until_record(text.lines_from(mark.offset))
+        record = Record(Span(text, mark.line, mark.line), "", "", "", "")
+        return Passage(record, list(enumerate(bare, mark.line)), {}, [line for _, line in reversed(before[:2])])
+    message, fields = record.split()
+    if "\n" in message or record.is_structured:
+        return Passage(record, numbered(record, message), fields, [])
+    records = (record_at(text, offset, mark.line - back) for back, (offset, _) in enumerate(before[:4], 1))
+    earlier = []
+    for other in records if not record.nested else ():
+        if other and other.logger == record.logger:
+            earlier.append(other.message)
+            if other.nested:
+                break
+    return Passage(record, list(relayed(record, records_from(text, mark.offset, mark.line))), fields, earlier[::-1])
+
+
+def numbered(record: Record, message: str) -> list[tuple[int, str]]:
+    first, last = record.span.line, record.span.end_line
+    return [(min(first + n, last), line) for n, line in enumerate(message.split("\n"))]
+
+
+def relayed(first: Record, records: Iterator[Record]) -> Iterator[tuple[int, str]]:
+    """The lines of a message that got a header on each line. Other loggers may cut in."""
+    strangers, size, count = 0, 0, 0
+    for record in islice(records, limits.RECORD_LINES):
+        if record.logger != first.logger:
+            if (strangers := strangers + 1) > 200:
+                return
+            continue
+        if count and (record.nested or record.is_structured or count > 1 and _OPENING.match(record.message)):
+            return
+        yield record.span.line, record.message
+        strangers, size, count = 0, size + len(record.message), count + 1
+        if size > limits.RECORD_BYTES or count > 1 and _CLOSING_RULE.match(record.message):
+            return
+
+
+def _until_record(lines: Iterator[str]) -> Iterator[str]:
+    for number, line in enumerate(islice(lines, 500)):
+        if starts_record(line) or line.startswith("```") or number > 1 and _OPENING.match(line):
+            return
+        if line != JOINED:
+            yield line
+
+
+def body_of(lines: list[tuple[int, str]], span: Span) -> tuple[str, Span | None]:
+    """The text up to the closing rule, and where it stands."""
+    end = next((n for n, (_, line) in enumerate(lines) if _CLOSING_RULE.match(line)), len(lines))
+    filled = [number for number, line in lines[:end] if line.strip()]
+    body = "\n".join(line for _, line in lines[:end]).strip("\n")
+    return (body, Span(span.text, filled[0], filled[-1])) if filled else ("", None)
+
+
+def parse_head(start: str, source: str) -> tuple[list[str], Headers]:
+    """The words of the first line, and the headers, by the rule `start` of http.lark."""
+    tokens = list(syntax.parser("http", "request", "response", "headers").parse(source, start).scan_values(bool))
+    pairs = (token.partition(":") for token in tokens if token.type == "HEADER")
+    headers = tuple((name.strip(), value.strip()) for name, _, value in pairs)
+    return [str(token) for token in tokens if token.type != "HEADER"], headers
+
+
+def header_count(lines: list[tuple[int, str]]) -> int:
+    is_header = re.compile(r"[ \t]*+[\w.-]++ *+:[^\n]*\Z").match
+    return next((n for n, (_, line) in enumerate(lines) if not is_header(line)), len(lines))
+
+
+def absolute(target: str, host: str) -> str:
+    """Dumps do not show the scheme; APIs use HTTPS."""
+    return f"https://{host}{target}" if host and target.startswith("/") else target
+
+
+def message_from(record: Record, is_request: bool, fields: Mapping[str, str]) -> Message:
+    """A message with what its record says about it; the dialect adds the rest."""
+    logger = record.logger
+    if "terraform-provider-" not in logger and "tf_provider_addr" in fields:
+        logger = "terraform-provider-" + fields["tf_provider_addr"].rpartition("/")[2]
+    return Message(
+        is_request,
+        record.span,
+        record.time,
+        logger,
+        rpc_id=fields.get("tf_req_id", ""),
+        rpc=fields.get("tf_rpc", ""),
+        resource_type=fields.get("tf_resource_type") or fields.get("tf_data_source_type", ""),
+    )

@@ -1,0 +1,53 @@
+"""A call described in hclog fields: AWS 4.54 and later, the SDK's tf_http_* transport, and providers that do the same
+in their own words.
+
+    HTTP Response Received: http.status_code=404 rpc.method=GetRole tf_req_id=1f6d83b2
+    Sending HTTP Request: Host=api.example.com tf_http_req_method=GET tf_http_req_uri=/v1/a tf_http_trans_id=6612312f
+    Sending request: method=POST path=/admin/groups
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from tflog.parse.dialects.common import absolute, message_from
+from tflog.parse.events import Mark, Message
+from tflog.parse.records import record_at
+
+_NAMES = {
+    "method": ["http.method", "http.request.method", "tf_http_req_method", "method"],
+    "url": ["http.url", "url.full", "tf_http_req_uri", "url", "uri", "path"],
+    "status": ["http.status_code", "http.response.status_code", "tf_http_res_status_code", "status_code", "status"],
+    "body": ["http.request.body", "http.response.body", "tf_http_req_body", "tf_http_res_body", "body"],
+    "action": ["rpc.method", "aws.operation"],
+}
+_AWS_HEADER = re.compile(r"http\.(?:request|response)\.header\.")
+
+
+def read(mark: Mark) -> Iterator[Message]:
+    record = record_at(mark.text, mark.offset, mark.line)
+    if not record:
+        return
+    fields = record.fields()
+    found = {what: next((fields[name] for name in names if name in fields), "") for what, names in _NAMES.items()}
+    is_request = mark.kind == "fields_request"
+    status = found["status"][:3]
+    if not is_request and not (status.isascii() and status.isdigit()):
+        return
+    headers = [(key, value) for key, value in fields.items() if key[0].isupper()]
+    headers += [
+        (key[aws.end() :].replace("_", "-").title(), value)
+        for key, value in fields.items()
+        if (aws := _AWS_HEADER.match(key))
+    ]
+    yield message_from(record, is_request, fields)._replace(
+        method=(found["method"] or "?") if is_request else "",
+        url=absolute(found["url"], fields.get("Host", "")),
+        status=0 if is_request else int(status),
+        headers=tuple(sorted(headers)),
+        body=found["body"].rstrip("\n"),
+        body_span=record.span,
+        action=found["action"].rpartition("/")[2],
+        pair_id=fields.get("tf_http_trans_id", ""),
+    )

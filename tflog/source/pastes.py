@@ -1,0 +1,64 @@
+"""Undoes what pasting did to a log: HTML entities, PowerShell's error record and hard wrapping."""
+
+from __future__ import annotations
+
+import html
+import re
+from collections.abc import Callable
+
+from tflog import syntax
+from tflog.source.text import JOINED
+
+Repair = Callable[[bytes], bytes]
+
+_ENTITY = re.compile(rb"&(?:quot|lt|gt|amp|apos|#3[49]|#x2[27]|#[0-9]{4}|#x25[0-9a-fA-F]{2});")
+_POWERSHELL_LEAD = re.compile(rb"(?m)^[\w.\\:-]+ : ")
+_POWERSHELL_NOISE = re.compile(rb"(?m)^At [^\n]{1,300} char:[0-9]+\n(?:[^\n]*\n){1,8}?[^\n]*NativeCommandError\n(?: *\n)?")
+
+
+def entity_decoder(sample: str) -> Repair | None:
+    """Only where quotes themselves are encoded: an XML body may hold entities of its own."""
+    encoded = sample.count("&quot;") + sample.count("&#34;") + sample.count("&#x22;")
+    if encoded <= sample.count('"'):
+        return None
+    return lambda block: _ENTITY.sub(lambda entity: html.unescape(entity[0].decode()).encode(), block)
+
+
+def powershell_remover(sample: str) -> Repair | None:
+    """Windows PowerShell dresses the first line of stderr as an error of its own."""
+    if "NativeCommandError" not in sample:
+        return None
+    filler = JOINED.encode() + b"\n"
+    return lambda block: _POWERSHELL_NOISE.sub(lambda n: filler * n[0].count(b"\n"), _POWERSHELL_LEAD.sub(b"", block))
+
+
+def unwrapper(sample: str) -> Repair | None:
+    """A debug log in which many lines end near one column, and none passes it, was wrapped there."""
+    header = re.compile(syntax.any_of("header") + r'|\{"@')
+    lines = sample.split("\n")
+    records = [n for n, line in enumerate(lines) if header.match(line)]
+    if len(records) < 5:
+        return None
+    lengths = [len(line) for line in lines[records[0] : records[-1]]]
+    width = max(lengths)
+    spilled = sum(len(lines[n]) > width - 25 and not header.match(lines[n + 1]) for n in records[:-1])
+    if not 60 <= width <= 250 or spilled < max(3, len(records) / 8):
+        return None
+    at_words = lengths.count(width) < spilled / 2
+
+    def unwrap(block: bytes) -> bytes:
+        out: list[str] = []
+        head, previous = 0, ""
+        for line in block.decode(errors="replace").split("\n"):
+            overflow = len(previous) + 1 + len(line.split(" ", 1)[0]) > width if at_words else len(previous) == width
+            if previous and line and overflow and not header.match(line):
+                between_words = at_words and len(previous) < width and not previous.endswith(" ")
+                out[head] += " " * between_words + line
+                out.append(JOINED)
+            else:
+                head = len(out)
+                out.append(line)
+            previous = line
+        return "\n".join(out).encode()
+
+    return unwrap

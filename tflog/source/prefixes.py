@@ -1,0 +1,82 @@
+"""Learns the prefix that a CI system, a wrapper or a quotation put before each line, and takes it off."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from functools import cache
+
+from tflog import syntax
+
+_LONGEST = 240
+_MOST_SHAPES = 12
+_PIECE = re.compile(r"[0-9]+|[^\W\d][\w./-]*| +|.")
+
+
+def prefix_remover(sample: str) -> Callable[[bytes], bytes] | None:
+    """A prefix is what stands before recognisable Terraform text, on enough lines to be no accident."""
+    lines = [line[: _LONGEST + 200] for line in sample.split("\n")[:40_000]]
+    seen = Counter(_candidates(lines))
+    families: dict[tuple[str, ...], list[list[str]]] = {}
+    for prefix, _ in seen.most_common(400):
+        pieces = _PIECE.findall(prefix.rstrip(" "))
+        families.setdefault(tuple(map(_class_of, pieces)), []).append([*pieces, prefix[len(prefix.rstrip(" ")) :]])
+    patterns = []
+    for family in list(families.values())[:_MOST_SHAPES]:
+        pattern = _generalised(family)
+        carriers = sum(map(bool, map(re.compile(pattern).match, lines)))
+        if carriers >= min(3, sum(map(bool, lines))):
+            patterns.append(pattern)
+    if not patterns:
+        return None
+    prefix_pattern = re.compile(("\n(?:" + "|".join(sorted(patterns, key=len, reverse=True)) + ")").encode())
+    return lambda block: prefix_pattern.sub(b"\n", b"\n" + block)[1:]
+
+
+def _candidates(lines: list[str]) -> list[str]:
+    anchor, own_start = _anchors()
+    found = []
+    for line in lines:
+        if own_start.match(line) or not (hit := anchor.search(line)):
+            continue
+        prefix = line[: hit.start()]
+        # An open quote or brace means that the text is quoted inside something else.
+        if prefix.strip() and len(prefix) <= _LONGEST and not prefix.count('"') % 2 and "{" not in prefix:
+            found.append(prefix)
+    return found
+
+
+@cache
+def _anchors() -> tuple[re.Pattern[str], re.Pattern[str]]:
+    header, gutter = syntax.any_of("header"), syntax.terminal("_GUTTER")
+    progress = rf"(?<![\w.\]-]){syntax.terminal('ADDRESS')}: {syntax.terminal('PROGRESS')}"
+    console = "|".join(map(syntax.terminal, ["_PLAN_INTRO", "_INITIALIZING", "FINISHED"]))
+    anchor = (
+        rf'{header}|\{{"@(?:level|caller)"|{gutter}?(?<![\w])(?:Error|Warning): \S|{progress}|{console}'
+        r"|Plan: [0-9]+ to |goroutine [0-9]+ \[|  with [\w.]+\.\S+,$|  on \S+\.tf line "
+    )
+    # Lines that Terraform began itself: records, their block values, and boxes.
+    own_start = rf'[ \t]*(?:{header}|\{{"@|│)|  \| |  +(?:[-+~] |[\w@.]+=)'
+    return re.compile(anchor), re.compile(own_start)
+
+
+def _class_of(piece: str) -> str:
+    return "0" if piece.isdigit() else " " if piece.isspace() else "a" if piece[0].isalpha() else piece
+
+
+def _generalised(family: list[list[str]]) -> str:
+    """Numbers and file names always vary; a word varies if the examples differ in it, as a level or a module name does."""
+    *columns, gaps = zip(*family, strict=True)
+    parts = []
+    for column in columns:
+        kind = _class_of(column[0])
+        if kind == "0":
+            parts.append("[0-9]++")
+        elif kind == " ":
+            parts.append(" ++")
+        else:
+            parts.append(re.escape(column[0]) if len(set(column)) == 1 and "." not in column[0][1:] else r"[A-Za-z_][\w./-]*+")
+    # Spaces beyond the narrowest gap are the line's own indentation. An empty line may have lost even that.
+    gap = min(map(len, gaps))
+    return "".join(parts) + (rf"(?: {{1,{gap}}}|(?![^\n]))" if gap else "")

@@ -1,0 +1,87 @@
+"""Loads the grammars, and composes search patterns from them."""
+
+from __future__ import annotations
+
+import re
+from functools import cache
+from importlib import resources
+from typing import NamedTuple
+
+from lark import Lark
+
+LINE_GROUPS = ["header", "relay", "core", "provider", "http", "dump", "console", "floating"]
+
+
+class Part(NamedTuple):
+    """One terminal of a line; `name` is empty where the text is not kept."""
+
+    name: str
+    pattern: str
+
+
+class Shape(NamedTuple):
+    """One alternative of a rule in lines.lark."""
+
+    kind: str
+    parts: tuple[Part, ...]
+
+    @property
+    def trigger(self) -> str:
+        """Recognises the line without reading its free text."""
+        return "".join(f"(?:{part.pattern})" for part in self.parts if part.name != "text")
+
+    @property
+    def reader(self) -> str:
+        """Reads the line, with a named group for each value."""
+        return "".join(f"(?P<{name}>{pattern})" if name else f"(?:{pattern})" for name, pattern in self.parts)
+
+
+def grammar_text(name: str) -> str:
+    return resources.files("tflog.grammars").joinpath(f"{name}.lark").read_text(encoding="utf-8")
+
+
+@cache
+def parser(name: str, *starts: str) -> Lark:
+    """Built on first use: most logs need only a few of the grammars."""
+    return Lark(grammar_text(name), parser="lalr", start=list(starts))
+
+
+@cache
+def _lines() -> tuple[dict[str, str], dict[str, list[Shape]]]:
+    from lark.load_grammar import load_grammar
+
+    # Only the terminals and rules are needed, and building a parser for them would double the start-up time.
+    grammar, _ = load_grammar(grammar_text("lines"), "lines.lark", [], False)
+    terminals, rules, _ = grammar.compile(LINE_GROUPS, set())
+    patterns = {terminal.name: terminal.pattern.to_regexp() for terminal in terminals}
+    groups: dict[str, list[Shape]] = {}
+    for rule in rules:
+        parts = tuple(Part("" if s.filter_out else s.name.lower(), patterns[s.name]) for s in rule.expansion)
+        groups.setdefault(str(rule.origin.name), []).append(Shape(str(rule.alias or rule.origin.name), parts))
+    return patterns, groups
+
+
+def terminal(name: str) -> str:
+    return f"(?:{_lines()[0][name]})"
+
+
+def shapes(*groups: str) -> list[Shape]:
+    return [shape for group in groups for shape in _lines()[1][group]]
+
+
+def any_of(*groups: str) -> str:
+    return "(?:" + "|".join(shape.trigger for shape in shapes(*groups)) + ")"
+
+
+@cache
+def readers(kind: str) -> list[re.Pattern[str]]:
+    sources = dict.fromkeys(shape.reader for shape in shapes(*LINE_GROUPS) if shape.kind == kind)
+    return [re.compile(source) for source in sources]
+
+
+def values(kind: str, message: str) -> dict[str, str] | None:
+    """The named terminals of a message of this kind, or None if it is not one."""
+    for reader in readers(kind):
+        if found := reader.match(message):
+            return found.groupdict()
+    return None

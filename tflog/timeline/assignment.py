@@ -1,0 +1,46 @@
+"""Minimum-cost assignment, built up one row at a time (shortest augmenting paths over a sparse matrix)."""
+
+from __future__ import annotations
+
+from heapq import heapify, heappop, heappush
+
+
+class Assignment:
+    """Gives each row a column of its own. A new row may move earlier ones, so one bad guess does not cascade."""
+
+    def __init__(self, unassigned_cost: float) -> None:
+        self.row_of: dict[int, int] = {}
+        self._unassigned_cost = unassigned_cost
+        self._costs: dict[int, dict[int, float]] = {}
+        self._column_of: dict[int, int] = {}
+        self._prices: dict[int, float] = {}
+
+    def add(self, row: int, costs: dict[int, float]) -> int:
+        """Returns the column that is no longer free. A negative column means that its row has none."""
+        self._costs[row] = costs | {-1 - row: self._unassigned_cost}
+        price = self._prices.get
+        queue = [(cost - price(column, 0), column, row) for column, cost in self._costs[row].items()]
+        heapify(queue)
+        reached: dict[int, tuple[float, int]] = {}
+        while True:
+            distance, column, via = heappop(queue)
+            if column in reached:
+                continue
+            reached[column] = distance, via
+            if column not in self.row_of:
+                break
+            holder = self.row_of[column]
+            base = distance - self._costs[holder][column] + price(column, 0)
+            for other, cost in self._costs[holder].items():
+                if other not in reached:
+                    heappush(queue, (base + cost - price(other, 0), other, holder))
+        for other, (earlier, _) in reached.items():
+            self._prices[other] = price(other, 0) + earlier - distance
+        taken = column
+        while True:
+            via = reached[column][1]
+            freed = self._column_of.get(via)
+            self.row_of[column], self._column_of[via] = via, column
+            if freed is None:
+                return taken
+            column = freed

@@ -1,0 +1,146 @@
+"""Puts each response with its request: by id where there is one, else by the best match of content over all."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from itertools import islice
+from math import log1p
+
+from tflog.parse.envelopes import request_id
+from tflog.parse.events import Message
+from tflog.timeline.assignment import Assignment
+from tflog.timeline.content import pointer_tokens, rarity, tokens, value_tokens
+from tflog.timeline.model import Exchange
+
+_RECENT_REQUESTS = 24
+_WAITING_REQUESTS = 32
+_UNPAIRED_COST = 30.0
+
+# What a status says about the method, beyond "anything goes".
+_UNLIKELY = {
+    201: ("GET", "HEAD", "DELETE"),
+    202: ("HEAD",),
+    204: ("GET",),
+    304: ("POST", "PUT", "PATCH", "DELETE"),
+    400: ("GET", "HEAD"),
+    404: ("POST", "PUT", "PATCH"),
+    409: ("GET", "HEAD"),
+    422: ("GET", "HEAD"),
+}
+
+
+def pair(messages: list[Message]) -> list[Exchange]:
+    """Exchanges in the order of their first message."""
+    exchanges: dict[int, Exchange] = {}
+    groups: dict[tuple[str, ...], list[tuple[int, Message]]] = defaultdict(list)
+    answered_by_url = {message.logger for message in messages if message.url and not message.is_request}
+    answered_in_rpc = {message.rpc_id for message in messages if not message.is_request}
+    quoted: set[tuple[str, int, str]] = set()
+    for number, message in enumerate(messages):
+        if message.is_request:
+            exchanges[number] = Exchange(message)
+        elif vendor_id := request_id(message):
+            identity = vendor_id, message.status, message.header("date") + message.pair_id + message.body
+            if identity in quoted:
+                continue  # an error message that quotes a response again
+            quoted.add(identity)
+        groups[_key(message, answered_by_url, answered_in_rpc)].append((number, message))
+    for key, group in groups.items():
+        for request, number, alone in _match(group):
+            if request is None:
+                exchanges[number] = Exchange(None, messages[number])
+            else:
+                exchanges[request].response = messages[number]
+                exchanges[request].pairing = "certain" if alone and key[0] != "content" else "inferred"
+    return [exchanges[number] for number in sorted(exchanges)]
+
+
+def _key(message: Message, answered_by_url: set[str], answered_in_rpc: set[str]) -> tuple[str, ...]:
+    """What a request and its response must have in common."""
+    if message.pair_id:
+        return "id", message.pair_id
+    if message.logger in answered_by_url:
+        return "url", message.logger, message.url.partition("://")[2].replace(":443/", "/", 1)
+    if message.rpc_id and message.rpc_id in answered_in_rpc:
+        return "rpc", message.rpc_id, message.action
+    return "content", message.logger, message.action
+
+
+def _match(group: list[tuple[int, Message]]) -> list[tuple[int | None, int, bool]]:
+    """For each response: its request, itself, and whether no other request could be meant."""
+    requests, responses = group[::2], group[1::2]
+    if all(message.is_request for _, message in requests) and not any(message.is_request for _, message in responses):
+        return [(request, response, True) for (request, _), (response, _) in zip(requests, responses, strict=False)]
+    messages = [message for _, message in group]
+    costs = _Costs(messages)
+    assignment = Assignment(_UNPAIRED_COST)
+    recent: list[int] = []
+    waiting: dict[int, None] = {}
+    alone = set()
+    for index, message in enumerate(messages):
+        if message.is_request:
+            recent.append(index)
+            waiting[index] = None
+            continue
+        if len(recent) == 1:
+            alone.add(index)
+        candidates = {*recent[-_RECENT_REQUESTS:], *islice(reversed(waiting), _WAITING_REQUESTS)} if waiting else set()
+        taken = assignment.add(index, {request: costs.of(request, index) for request in candidates})
+        waiting.pop(taken, None)
+        if not waiting:
+            recent = []
+    return [
+        (group[request][0] if request >= 0 else None, group[response][0], response in alone)
+        for request, response in assignment.row_of.items()
+    ]
+
+
+class _Costs:
+    """How unlikely it is that a response answers a request."""
+
+    def __init__(self, messages: list[Message]) -> None:
+        self._messages = messages
+        self._urls = {n: value_tokens(m.url) for n, m in enumerate(messages) if m.is_request}
+        self._tokens = [
+            tokens(m.body) | (self._urls[n] if m.is_request else pointer_tokens(m)) for n, m in enumerate(messages)
+        ]
+        self._rarity = rarity(self._tokens[n] for n in self._urls)
+        self._sequel = self._sequels()
+
+    def _sequels(self) -> dict[int, int]:
+        """The next request about the same object. A resource makes one call at a time, so the answer came before it."""
+        sequels: dict[int, int] = {}
+        upcoming: dict[str, int] = {}
+        for number in reversed(self._urls):
+            message = self._messages[number]
+            path = message.url.partition("?")[0]
+            address = message.url + message.body
+            named = [f"{path}/{name}" for name in self._tokens[number]] if message.method == "POST" else []
+            later = [upcoming[key] for key in (address, path if message.method == "PUT" else "", *named) if key in upcoming]
+            if later:
+                sequels[number] = min(later)
+            upcoming[address] = number
+            if not message.action and message.method == "GET":
+                upcoming[path] = upcoming[path.rpartition("/")[0] + "/" + path.rpartition("/")[2].lower()] = number
+        return sequels
+
+    def of(self, asked: int, answered: int) -> float:
+        request, response = self._messages[asked], self._messages[answered]
+        weight = self._rarity
+        shared = self._tokens[asked] & self._tokens[answered]
+        in_url = self._urls[asked]
+        cost = -2 * log1p(sum(weight[token] for token in shared))
+        if in_url:
+            cost -= 3 * sum(weight[t] for t in in_url & shared) / sum(weight[t] for t in in_url)
+        if request.method in _UNLIKELY.get(response.status, ()) and not request.action:
+            cost += 1.5
+        if request.method == "HEAD" and response.body:
+            cost += 5
+        sequel = self._sequel.get(asked)
+        if sequel is not None and sequel < answered:
+            cost += 4
+        elif sequel is not None and response.status in (429, 500, 502, 503, 504):
+            cost -= 2 * (self._messages[sequel].method == request.method)
+        # Convex, so that with nothing else to go by the first asked is the first answered.
+        wait = (response.time or 0) - (request.time or 0)
+        return cost + min(3.0, 0.002 * (answered - asked) ** 1.5) + min(1.0, max(0.0, wait) ** 1.5 / 20)

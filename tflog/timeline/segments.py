@@ -1,0 +1,236 @@
+"""Splits the inputs into invocations of the CLI, and joins console text to the one that it belongs to."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from dataclasses import dataclass, field
+from functools import cached_property
+from operator import attrgetter
+
+from tflog.parse import Parsed
+from tflog.parse.addresses import vertex_name
+from tflog.parse.events import Diagnostic, Event, Mark, Panic, Statement
+
+_OPENERS = ("plan_intro", "initializing", "ui_start")
+
+
+@dataclass(eq=False)
+class Segment:
+    """The lines of one invocation, or of one stretch of console output."""
+
+    start: int
+    end: int = 0
+    events: list[Event] = field(default_factory=list)
+    dumps: list[Mark] = field(default_factory=list)
+    deferred: list[Mark] = field(default_factory=list)
+
+    def first(self, kind: str) -> Statement | None:
+        return next((event for event in self.events if isinstance(event, Statement) and event.kind == kind), None)
+
+    @cached_property
+    def identity(self) -> tuple[str, str] | None:
+        """The start time and the arguments. Terragrunt's relay has no time."""
+        banner, arguments = self.first("banner"), self.first("arguments")
+        return (banner.values["stamp"], arguments.values["text"] if arguments else "") if banner else None
+
+    @cached_property
+    def period(self) -> tuple[float, float] | None:
+        times = [event.time for event in self.events if event.time is not None]
+        return (times[0], times[-1]) if times else None
+
+    @cached_property
+    def errors(self) -> set[str]:
+        texts = [event.summary for event in self.events if isinstance(event, Diagnostic)]
+        texts += [e.values["text"] for e in self.events if isinstance(e, Statement) and e.kind.endswith(("x_error", "y_error"))]
+        texts += [event.message for event in self.events if isinstance(event, Panic)]
+        return {" ".join(text.split())[:40] for text in texts}
+
+    @cached_property
+    def addresses(self) -> set[str]:
+        values = [event.values for event in self.events if isinstance(event, Statement)]
+        return {vertex_name(found.get("address") or found.get("vertex", "")) for found in values} - {""}
+
+    @cached_property
+    def stage(self) -> str:
+        """The furthest that it got: "init", "plan" or "apply"; "other" for a command that does none of them."""
+        statements = [event for event in self.events if isinstance(event, Statement)]
+        kinds = {statement.kind for statement in statements}
+        shown = [statement.values["progress"] for statement in statements if statement.kind == "progress"]
+        if "starting" in kinds or "applying" in kinds or any(not line.startswith(("Re", "Pre")) for line in shown):
+            return "apply"
+        if shown or kinds & {"operation", "remote", "walk", "plan_entry", "plan_total", "plan_intro"}:
+            return "plan"
+        arguments = self.first("command") or self.first("arguments")
+        if "initializing" in kinds or arguments and '"init"' in arguments.values["text"]:
+            return "init"
+        return "other" if arguments else ""
+
+
+def split_runs(inputs: list[Parsed]) -> list[Segment]:
+    runs: list[Segment] = []
+    for parsed in inputs:
+        for segment in _log_segments(parsed):
+            _add_log(runs, segment)
+    logs = list(runs)
+    consoles = [segment for parsed in inputs for segment in _console_segments(parsed)]
+    latest: dict[int, int] = {}
+    for console in reversed(_without_repeats(consoles)):
+        # Within one file the order of the runs is the order of their console output.
+        limit = latest.get(console.start >> 40, len(logs) - 1)
+        host = _host(console, logs[: limit + 1])
+        if host:
+            latest[console.start >> 40] = logs.index(host)
+            host.events = host.events + console.events
+        else:
+            later = next((run for run in runs if run.start > console.start and run.start >> 40 == console.start >> 40), None)
+            runs.insert(runs.index(later) if later else _place_apart(console, runs, logs), console)
+    for run in runs:
+        run.events.sort(key=lambda event: event.span.position)
+    return runs
+
+
+def _place_apart(console: Segment, runs: list[Segment], logs: list[Segment]) -> int:
+    """Console output that fits no logged run: an init comes before them, anything else keeps the order of the inputs."""
+    if logs and console.stage == "init" and not console.errors and logs[-1].start >> 40 != console.start >> 40:
+        return 0
+    return sum(run.start < console.start for run in runs)
+
+
+def _is_console(event: Event) -> bool:
+    if isinstance(event, Statement):
+        return event.on_console
+    return isinstance(event, Diagnostic) or not event.plugin
+
+
+def _log_segments(parsed: Parsed) -> list[Segment]:
+    segments = [Segment(parsed.text.number << 40)]
+    events = [event for event in parsed.events if not _is_console(event)]
+    has_arguments = False
+    for event, in_subprocess in zip(events, _subprocess_flags(events), strict=True):
+        kind = event.kind if isinstance(event, Statement) else ""
+        if in_subprocess and kind in ("banner", "arguments", "command"):
+            continue
+        if kind == "banner" or kind == "arguments" and has_arguments:
+            segments.append(Segment(event.span.position))
+            has_arguments = False
+        has_arguments |= kind == "arguments"
+        segments[-1].events.append(event)
+    ends = [segment.start for segment in segments[1:]] + [(parsed.text.number + 1) << 40]
+    for segment, end in zip(segments, ends, strict=True):
+        segment.end = end
+        segment.dumps, segment.deferred = (_between(marks, segment.start, end) for marks in (parsed.dumps, parsed.deferred))
+    return [segment for segment in segments if segment.events or segment.dumps or segment.deferred]
+
+
+def _subprocess_flags(events: list[Event]) -> list[bool]:
+    """Up to 0.14 a built-in provisioner is the CLI run again, banner and all. Its arguments give it away."""
+    flags, in_subprocess = [], False
+    for event in reversed(events):
+        if isinstance(event, Statement) and event.kind in ("arguments", "command"):
+            in_subprocess = "internal-plugin" in event.values["text"]
+        flags.append(in_subprocess)
+    return flags[::-1]
+
+
+def _between(marks: list[Mark], start: int, end: int) -> list[Mark]:
+    key = attrgetter("position")
+    return marks[bisect_left(marks, start, key=key) : bisect_left(marks, end, key=key)]
+
+
+def _add_log(runs: list[Segment], segment: Segment) -> None:
+    for number in reversed(range(max(0, len(runs) - 50), len(runs))):
+        run = runs[number]
+        if _is_replay(run, segment):
+            if not run.identity or not run.identity[0] or len(segment.events) > len(run.events):
+                runs[number] = segment
+            return
+        if not segment.identity and _continues(run, segment):
+            known = {(e.kind, e.time, *e.values.values()) for e in run.events if isinstance(e, Statement)}
+            fresh = [e for e in segment.events if not (isinstance(e, Statement) and (e.kind, e.time, *e.values.values()) in known)]
+            is_quotation = run.dumps and run.period and segment.period and segment.period[0] < run.period[1]
+            run.events = run.events + fresh
+            run.dumps = run.dumps + ([] if is_quotation else segment.dumps)
+            run.deferred = run.deferred + segment.deferred
+            return
+    runs.append(segment)
+
+
+def _is_replay(run: Segment, segment: Segment) -> bool:
+    """The same invocation again: a wrapper's replay of stderr, a copy in an archive, or the whole of a quoted part."""
+    if not segment.identity or not segment.identity[0]:
+        return False
+    if not run.identity:
+        return run.start >> 40 == segment.start >> 40 and _continues(segment, run)
+    return run.identity[1] == segment.identity[1] and run.identity[0] in ("", segment.identity[0])
+
+
+def _continues(run: Segment, part: Segment) -> bool:
+    if not run.period or not part.period:
+        return not part.events and bool(run.identity)
+    return run.period[0] - 1 <= part.period[0] <= run.period[1] + 60
+
+
+def _console_segments(parsed: Parsed) -> list[Segment]:
+    """A new stretch starts where work begins again after a run's closing words."""
+    segments: list[Segment] = []
+    closed = initializing = False
+    for event in parsed.events:
+        kind = event.kind if isinstance(event, Statement) else "error"
+        if not _is_console(event):
+            closed |= kind == "banner" and bool(segments)
+            if kind == "banner" and segments:
+                segments[-1].end = event.span.position
+            continue
+        begins = kind in _OPENERS or isinstance(event, Statement) and _starts_work(event)
+        restarts = kind in ("initializing", "ui_start") and not initializing
+        if not segments or segments[-1].end or begins and closed or restarts and _has_work(segments[-1]):
+            segments.append(Segment(event.span.position))
+            closed = False
+        initializing = kind == "initializing" or initializing and not closed and kind == "version"
+        closed |= kind in ("error", "finished")
+        segments[-1].events.append(event)
+    return segments
+
+
+def _starts_work(statement: Statement) -> bool:
+    progress = statement.values.get("progress", "")
+    return "..." in progress and not progress.startswith("Still")
+
+
+def _has_work(segment: Segment) -> bool:
+    return any(not isinstance(event, Statement) or event.kind != "version" for event in segment.events)
+
+
+def _without_repeats(consoles: list[Segment]) -> list[Segment]:
+    """A stretch that only says again what another said joins it. So does one that only states a version."""
+    kept: list[Segment] = []
+    for console in consoles:
+        twin = next((other for other in reversed(kept[-20:]) if _repeats(other, console)), None)
+        if twin:
+            twin.events = twin.events + [event for event in console.events if not isinstance(event, Statement)]
+        elif kept and not _has_work(kept[-1]):
+            console.events = kept.pop().events + console.events
+            kept.append(console)
+        else:
+            kept.append(console)
+    return kept
+
+
+def _repeats(earlier: Segment, later: Segment) -> bool:
+    if earlier.start >> 40 != later.start >> 40:
+        return (earlier.errors, earlier.addresses, earlier.stage) == (later.errors, later.addresses, later.stage)
+    # With work of its own in between, it may be a second attempt, but it tells the same story.
+    return bool(later.errors) and later.errors <= earlier.errors and later.addresses <= earlier.addresses
+
+
+def _host(console: Segment, logs: list[Segment]) -> Segment | None:
+    def fit(run: Segment) -> tuple[bool, bool, bool, bool]:
+        inside = run.start <= console.start < run.end
+        return inside, bool(console.errors & run.errors), console.stage == run.stage, bool(console.addresses & run.addresses)
+
+    def fits(run: Segment) -> bool:
+        if not console.stage or not run.stage or fit(run)[1]:
+            return True
+        return console.stage == run.stage or {console.stage, run.stage} == {"plan", "apply"} or run.stage == "other" and fit(run)[0]
+
+    return max(filter(fits, reversed(logs[-200:])), key=fit, default=None)
