@@ -1,1 +1,20 @@
+"""Names the cause of a failed Terraform or OpenTofu run from its log."""
+
+from typing import TYPE_CHECKING
+
+from tflog.errors import TflogError
+
+if TYPE_CHECKING:
+    from tflog.api import Evidence, Finding, Log, Run, load
+
 __version__ = "0.1.0"
+__all__ = ["Evidence", "Finding", "Log", "Run", "TflogError", "load"]
+
+
+def __getattr__(name: str) -> object:
+    # The API loads pandas, which the command line mostly does without.
+    if name in __all__:
+        from tflog import api
+
+        return getattr(api, name)
+    raise AttributeError(f"module 'tflog' has no attribute {name!r}")

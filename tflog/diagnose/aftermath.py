@@ -36,13 +36,19 @@ def aftermath(run: Run, findings: list[Finding]) -> Aftermath | None:
     causes = [finding for finding in findings if finding.role == "cause"]
     cause_of = {failure: cause for cause in causes for failure in cause.failures}
     unsaved = any(cause.signature == "unsaved" for cause in causes)
-    cut_off = run.outcome == "incomplete" or bool(run.running_processes) or any(cause.kind == "core-panic" for cause in causes)
+    cut_off = (
+        run.outcome == "incomplete"
+        or bool(run.running_processes)
+        or any(cause.kind == "core-panic" for cause in causes)
+    )
     recent = set(changes[-_EXAMINED_IN_FLIGHT:])
     leftovers: dict[str, Leftover] = {}
     for operation in changes:
         if operation.failures:
             leftover = _after_failure(run, operation, cause_of.get(operation.failures[0]))
-        elif not operation.completed and (operation.shown or cut_off and operation in recent and not _seems_done(run, operation)):
+        elif not operation.completed and (
+            operation.shown or (cut_off and operation in recent and not _seems_done(run, operation))
+        ):
             leftover = Leftover(operation.address, "outcome unknown", False)
         elif unsaved and operation.action == "create":
             leftover = Leftover(operation.address, "created but not in state", False, operation.remote_id)
@@ -61,7 +67,9 @@ def _seems_done(run: Run, operation: Operation) -> bool:
     if run.running_processes and not any(provider in process.path for process in run.running_processes):
         return True
     calls = run.calls_of(operation)
-    return bool(accepted_write(calls)) and calls[-1].is_read and calls[-1].succeeded and calls[-1].call != calls[-2].call
+    return (
+        bool(accepted_write(calls)) and calls[-1].is_read and calls[-1].succeeded and calls[-1].call != calls[-2].call
+    )
 
 
 def _after_failure(run: Run, operation: Operation, cause: Finding | None) -> Leftover:
@@ -75,18 +83,28 @@ def _after_failure(run: Run, operation: Operation, cause: Finding | None) -> Lef
     state = cause.facts.get("state") if cause else None
     if kind == "inconsistent-final-plan":
         return Leftover(address, "never started", False)
-    if creating and (state == "dropped" or kind in _DIED and write):
-        return Leftover(address, "created but not in state", kind in _DIED or kind != "not-found-after-create", remote_id)
-    if kind in _DIED or not write and kind in _UNANSWERED and (open_write or not calls) and not _never_connected(cause):
+    if creating and (state == "dropped" or (kind in _DIED and write)):
+        return Leftover(
+            address, "created but not in state", kind in _DIED or kind != "not-found-after-create", remote_id
+        )
+    if kind in _DIED or (not write and kind in _UNANSWERED and (open_write or not calls) and not _never_connected(cause)):
         return Leftover(address, "outcome unknown", False)
     if not creating:
-        return Leftover(address, "outcome unknown" if write or kind in ("timeout", "inconsistent-result") else "not changed")
+        return Leftover(
+            address, "outcome unknown" if write or kind in ("timeout", "inconsistent-result") else "not changed"
+        )
     if kind in ("provisioner-failed", "inconsistent-result") or state == "tainted":
         return Leftover(address, "tainted", kind != "provisioner-failed", remote_id)
-    failed_later = kind == "operation-failed" or any(c.kind == "operation-failed" for c in (cause.consequences if cause else []))
+    failed_later = kind == "operation-failed" or any(
+        c.kind == "operation-failed" for c in (cause.consequences if cause else [])
+    )
     if failed_later and not any(statement.values["address"] == address for statement in run.said("tainted")):
         return Leftover(address, "outcome unknown", False, remote_id)  # providers differ in whether they keep the id
-    return Leftover(address, "tainted", True, remote_id) if write or kind == "timeout" else Leftover(address, "not changed")
+    return (
+        Leftover(address, "tainted", True, remote_id)
+        if write or kind == "timeout"
+        else Leftover(address, "not changed")
+    )
 
 
 def _never_connected(cause: Finding | None) -> bool:
@@ -95,7 +113,9 @@ def _never_connected(cause: Finding | None) -> bool:
 
 def _planned(run: Run) -> list[str]:
     changes = ("will be created", "will be updated", "will be destroyed", "will be replaced", "must be", "is tainted")
-    addresses = [entry.values["address"] for entry in run.said("plan_entry") if entry.values["planned"].startswith(changes)]
+    addresses = [
+        entry.values["address"] for entry in run.said("plan_entry") if entry.values["planned"].startswith(changes)
+    ]
     # Without the console's plan, a resource that had no state to refresh was due to be created.
     last_plan = max((phase.start.position for phase in run.phases if phase.name == "plan"), default=0)
     marks = [] if addresses else [mark for mark in run.marks("not_refreshed") if mark.position > last_plan]
@@ -109,10 +129,16 @@ def _verdict(run: Run, resources: list[Leftover], unsaved: bool) -> tuple[str, s
     if unsaved:
         return "unsafe", "The backend's state lacks this run's changes. Push errored.tfstate first."
     if those("created but not in state"):
-        return "unsafe", "It would create again what is not in state, and duplicate it or collide with it. Import or delete that first."
+        return (
+            "unsafe",
+            "It would create again what is not in state, and duplicate it or collide with it. Import or delete that first.",
+        )
     if those("outcome unknown"):
         still = " Make sure that the first run has stopped." if run.outcome == "incomplete" else ""
-        return "check first", f"The input does not show whether some changes took effect. Compare a new plan with what exists.{still}"
+        return (
+            "check first",
+            f"The input does not show whether some changes took effect. Compare a new plan with what exists.{still}",
+        )
     if those("tainted"):
         return "check first", f"It would destroy and recreate {those('tainted')}."
     return "safe", "Nothing was left half-done, so a rerun picks up where this one stopped."

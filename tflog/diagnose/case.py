@@ -114,13 +114,13 @@ class Case:
     def meaning(self) -> tuple[str, bool] | None:
         """What went wrong, by the API's own words if they tell, else by Terraform's."""
         own = wording.meaning(self.own_words, self.status)
-        if own and own[0] in ("tls-error", "network-error") or not (self.reply and self.reply.error):
+        if (own and own[0] in ("tls-error", "network-error")) or not (self.reply and self.reply.error):
             return own
         if self.reply.error.is_page and (self.reply.status or 0) < 400:
             return "bad-response", True
         api = wording.meaning(wording.plain_words(f"{self.code}: {self.api_message}"), self.status)
         is_specific = own and own[1] and own[0] not in ("timeout", "invalid-request")
-        return own if not api or is_specific and (not api[1] or api[0] == "invalid-request") else api
+        return own if not api or (is_specific and (not api[1] or api[0] == "invalid-request")) else api
 
     def means(self, kind: str) -> bool:
         return bool(self.meaning and self.meaning[0] == kind)
@@ -137,7 +137,11 @@ class Case:
     def repeats(self) -> list[Exchange]:
         """The reply and the attempts at the same call before it."""
         reply = self.reply
-        return [e for e in self.calls or self.nearby if reply and e.call == reply.call and e.first.span.position <= reply.first.span.position]
+        return [
+            e
+            for e in self.calls or self.nearby
+            if reply and e.call == reply.call and e.first.span.position <= reply.first.span.position
+        ]
 
     def finding(self, kind: str, title: str, explanation: str, **details: Any) -> Finding:
         details.setdefault("resource", self.address)
@@ -146,7 +150,14 @@ class Case:
         if "chain" not in details:
             details["chain"] = self.chain(details["exchanges"])
         facts = {name: value for name, value in details.pop("facts", {}).items() if value}
-        return Finding(kind, title[0].upper() + title[1:] if not title.startswith(self.address or "\0") else title, explanation, failures=[self.failure], facts=facts, **details)
+        return Finding(
+            kind,
+            title[0].upper() + title[1:] if not title.startswith(self.address or "\0") else title,
+            explanation,
+            failures=[self.failure],
+            facts=facts,
+            **details,
+        )
 
     def chain(self, decisive: Sequence[Exchange] = (), between: Sequence[Moment] = ()) -> list[Moment]:
         """The start, the calls up to the decisive ones, whatever else the rule adds, and the error."""
@@ -195,4 +206,6 @@ def _call_moment(stretch: list[Exchange], decisive: Sequence[Exchange]) -> Momen
             proof.append(exchange.response.body_span.head(12))
         proof.append(exchange.first.span.head(1))
     suffix = "" if exchange.response else " (no response)"
-    return Moment(times + text + suffix, exchange.last.span.head(1), exchange.last.time, quote, exchange.status, tuple(proof))
+    return Moment(
+        times + text + suffix, exchange.last.span.head(1), exchange.last.time, quote, exchange.status, tuple(proof)
+    )

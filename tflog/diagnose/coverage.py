@@ -9,7 +9,15 @@ from tflog.parse.records import console_pattern, starts_record
 from tflog.timeline.run import Run
 
 _CONTINUATION = re.compile(r"[^A-Za-z0-9]|[\w.-]+(?:: |=)|[A-Z]+ \S+ HTTP/|HTTP/|\S+$")
-_OF_THE_API = {"not-found-after-create", "dependency-not-ready", "timeout", "hang", "rpc-failed", "unclassified", "bad-response"}
+_OF_THE_API = {
+    "not-found-after-create",
+    "dependency-not-ready",
+    "timeout",
+    "hang",
+    "rpc-failed",
+    "unclassified",
+    "bad-response",
+}
 
 
 def gaps(run: Run, findings: list[Finding]) -> list[str]:
@@ -20,7 +28,9 @@ def gaps(run: Run, findings: list[Finding]) -> list[str]:
     if run.waits_at_prompt:
         found.append("The run stops at a prompt: it was waiting for an answer. In automation, pass -input=false.")
     if run.said("remote"):
-        found.append("The work ran on a remote backend, so this log holds none of it. Ask for the log of the remote run.")
+        found.append(
+            "The work ran on a remote backend, so this log holds none of it. Ask for the log of the remote run."
+        )
     if not run.has_console and not decided and not (cause and any("console" in step.text for step in cause.steps)):
         found.append(
             "There is no console output. Ask for what the command printed: it has the detail of each error."
@@ -28,18 +38,24 @@ def gaps(run: Run, findings: list[Finding]) -> list[str]:
             else "There is no console output, and lock, init and state-upload errors appear only there. If the command failed, ask for what it printed."
         )
     if not run.has_log and cause and not decided and cause.kind in _OF_THE_API:
-        found.append("There is no debug log. Ask for a rerun with TF_LOG=DEBUG and TF_LOG_PATH=debug.log: it shows the calls behind the error.")
+        found.append(
+            "There is no debug log. Ask for a rerun with TF_LOG=DEBUG and TF_LOG_PATH=debug.log: it shows the calls behind the error."
+        )
     if run.has_log:
         found += _log_gaps(run, cause, decided)
     if (not cause or cause.kind == "unclassified") and (share := _unread_share(run)) > 0.3 and not run.said("finished"):
-        found.append(f"About {share:.0%} of the lines are in no format that tflog knows, and an error among them would be missed.")
+        found.append(
+            f"About {share:.0%} of the lines are in no format that tflog knows, and an error among them would be missed."
+        )
     return found
 
 
 def _log_gaps(run: Run, cause: Finding | None, decided: bool) -> list[str]:
     has_core = run.said("banner", "walk", "starting", "applying", "operation", "vertex_error")
     if not has_core:
-        return ["The log has provider lines only, so no resource addresses. Ask for TF_LOG=DEBUG in place of TF_LOG_PROVIDER."]
+        return [
+            "The log has provider lines only, so no resource addresses. Ask for TF_LOG=DEBUG in place of TF_LOG_PROVIDER."
+        ]
     found = []
     if not run.said("banner"):
         found.append("The start of the log is missing, with the version and the command.")
@@ -49,20 +65,29 @@ def _log_gaps(run: Run, cause: Finding | None, decided: bool) -> list[str]:
         if run.said("operation") and not run.said("walk", "plugin_starting"):
             found.append("The log level is too low to show calls. Ask for a rerun with TF_LOG=DEBUG.")
         elif run.operations:
-            found.append("The provider dumped no HTTP calls. Some need a setting of their own for that; see the provider's documentation.")
+            found.append(
+                "The provider dumped no HTTP calls. Some need a setting of their own for that; see the provider's documentation."
+            )
     return found
 
 
 def _unread_share(run: Run) -> float:
     lines = [line[:400] for line in run.first.text.sample().decode(errors="replace").split("\n")[:1500] if line]
-    unread = sum(not (_CONTINUATION.match(line) or starts_record(line) or console_pattern().match(line)) for line in lines)
+    unread = sum(
+        not (_CONTINUATION.match(line) or starts_record(line) or console_pattern().match(line)) for line in lines
+    )
     return unread / max(1, len(lines))
 
 
 def harmless(run: Run, findings: list[Finding]) -> list[str]:
     kinds = {finding.kind for finding in findings}
     found = []
-    if (count := len(run.marks("shutdown_eof"))) and not kinds & {"provider-panic", "provider-killed", "rpc-failed", "provider-start-failed"}:
+    if (count := len(run.marks("shutdown_eof"))) and not kinds & {
+        "provider-panic",
+        "provider-killed",
+        "rpc-failed",
+        "provider-start-failed",
+    }:
         found.append(f'{count:,} × "rpc error: code = Unavailable … EOF" (a provider shutting down normally)')
     if (count := len(run.marks("tolerated"))) and "inconsistent-final-plan" not in kinds:
         found.append(f'{count:,} × "unexpected new value … we are tolerating it" (routine with the legacy plugin SDK)')

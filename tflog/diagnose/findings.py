@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from tflog import limits
-from tflog.parse.events import Span
+from tflog.parse.events import Span, merged
 from tflog.timeline.model import Exchange, Failure
 from tflog.timeline.run import Run
 
@@ -64,13 +64,7 @@ class Finding:
             if left > 0:
                 cited.append(span.head(min(left, 16)))
                 left -= cited[-1].end_line - cited[-1].line + 1
-        merged: list[Span] = []
-        for span in sorted(cited, key=lambda span: span.position):
-            if merged and merged[-1].text is span.text and span.line <= merged[-1].end_line + 1:
-                merged[-1] = merged[-1]._replace(end_line=max(merged[-1].end_line, span.end_line))
-            else:
-                merged.append(span)
-        return merged
+        return merged(cited)
 
 
 def command(run: Run, *arguments: str) -> str:

@@ -16,7 +16,16 @@ from tflog.timeline.model import Failure
 from tflog.timeline.run import Run
 
 # These hit whichever resource happens to be at work, so its type is no part of the fault.
-_ANY_RESOURCE = {"auth-failed", "tls-error", "network-error", "provider-killed", "interrupted", "rpc-failed", "state-lock", "state-error"}
+_ANY_RESOURCE = {
+    "auth-failed",
+    "tls-error",
+    "network-error",
+    "provider-killed",
+    "interrupted",
+    "rpc-failed",
+    "state-lock",
+    "state-error",
+}
 _CONFIDENCE = ["high", "medium", "low"]
 
 
@@ -41,7 +50,11 @@ def find(run: Run, earlier_runs: Sequence[Run], warnings: list[str]) -> list[Fin
     notes: list[Finding] = []
     for note_rule in NOTE_RULES:
         with contained(f"The rule {note_rule.__name__}", warnings):
-            notes += [note for note in note_rule(run) if not any((note.kind, note.resource) == (c.kind, c.resource) for c in causes)]
+            notes += [
+                note
+                for note in note_rule(run)
+                if not any((note.kind, note.resource) == (c.kind, c.resource) for c in causes)
+            ]
     for finding in consequences:
         finding.role = "consequence"
     for finding in notes:
@@ -82,7 +95,10 @@ def _merged(findings: list[Finding]) -> list[Finding]:
     causes: list[Finding] = []
     for finding in sorted(findings, key=lambda finding: finding.kind == "unclassified"):
         twin = next((cause for cause in causes if _same_cause(cause, finding)), None)
-        parent = next((cause for cause in causes if finding.resource and finding.resource in (cause.resource, *cause.others)), None)
+        parent = next(
+            (cause for cause in causes if finding.resource and finding.resource in (cause.resource, *cause.others)),
+            None,
+        )
         if twin:
             twin.failures += finding.failures
             if finding.resource and finding.resource not in (twin.resource, *twin.others):
@@ -101,7 +117,12 @@ def _merged(findings: list[Finding]) -> list[Finding]:
 def _same_cause(one: Finding, other: Finding) -> bool:
     if one.kind != other.kind:
         return False
-    if one.kind in ("auth-failed", "rpc-failed") or one.resource and one.resource == other.resource and one.kind != "config-error":
+    if (
+        one.kind in ("auth-failed", "rpc-failed")
+        or (one.resource
+        and one.resource == other.resource
+        and one.kind != "config-error")
+    ):
         return _provider(one) == _provider(other) or not (one.resource and other.resource)
     deciding = ("host", "permission", "api", "quota", "where")
     return one.signature == other.signature and all(one.facts.get(fact) == other.facts.get(fact) for fact in deciding)
@@ -111,7 +132,9 @@ def _rank(finding: Finding) -> tuple[int, int]:
     """An unsaved state first, since the wrong next step does harm; an interrupt after the errors that may have prompted it."""
     if finding.signature == "unsaved":
         return 0, 0
-    return {"unclassified": 4, "interrupted": 3}.get(finding.kind, 1 if finding.kind.endswith(("panic", "killed")) else 2), _CONFIDENCE.index(finding.confidence)
+    return {"unclassified": 4, "interrupted": 3}.get(
+        finding.kind, 1 if finding.kind.endswith(("panic", "killed")) else 2
+    ), _CONFIDENCE.index(finding.confidence)
 
 
 def _unexplained(run: Run) -> Finding:
@@ -120,9 +143,13 @@ def _unexplained(run: Run) -> Finding:
     if signs and signs[0].kind == "graph_invalid":
         chain = [Moment("Graph validation failed", signs[0].span, signs[0].time)]
         story = "A dependency cycle is the usual reason; the console names its members."
-        return Finding("dependency-cycle", "The dependency graph is not valid", story, confidence="medium", chain=chain, steps=ask)
+        return Finding(
+            "dependency-cycle", "The dependency graph is not valid", story, confidence="medium", chain=chain, steps=ask
+        )
     chain = [Moment("the run fails", signs[0].span if signs else run.last)]
-    return Finding("unclassified", "The run failed, and the log does not hold its error", confidence="low", chain=chain, steps=ask)
+    return Finding(
+        "unclassified", "The run failed, and the log does not hold its error", confidence="low", chain=chain, steps=ask
+    )
 
 
 def _type(finding: Finding) -> str:

@@ -8,8 +8,12 @@ from collections.abc import Sequence
 from tflog.parse.records import load_json
 from tflog.timeline.model import Exchange
 
-_NAMING = re.compile(r'"(\w*(?:[nN]ame|[iI]d|[aA]rn|ARN|[eE]mail))": ?"([^"\\]{3,300})"|<(\w*(?:Name|Id|Identifier|Arn))>([^<]{3,300})<')
-_OF_SOMETHING_ELSE = re.compile(r"(?i)project|subscription|tenant|owner|request|display|region|zone|location|user$|client|organi[sz]ation")
+_NAMING = re.compile(
+    r'"(\w*(?:[nN]ame|[iI]d|[aA]rn|ARN|[eE]mail))": ?"([^"\\]{3,300})"|<(\w*(?:Name|Id|Identifier|Arn))>([^<]{3,300})<'
+)
+_OF_SOMETHING_ELSE = re.compile(
+    r"(?i)project|subscription|tenant|owner|request|display|region|zone|location|user$|client|organi[sz]ation"
+)
 
 
 def accepted_write(calls: Sequence[Exchange]) -> Exchange | None:
@@ -27,11 +31,17 @@ def returned_ids(write: Exchange) -> list[str]:
             return [re.sub(r"^https?://.*?/(?=projects/)", "", target)] if isinstance(target, str) else []
         wrapped = [value for value in document.values() if isinstance(value, dict)]
         for owner in [document, *wrapped[:1]]:
-            if ids := [str(owner[key]) for key in ("id", "name", "selfLink", "path") if isinstance(owner.get(key), str | int)]:
+            if ids := [
+                str(owner[key]) for key in ("id", "name", "selfLink", "path") if isinstance(owner.get(key), str | int)
+            ]:
                 return sorted(ids, key=lambda name: "/" not in name or "://" in name)
     noun = re.sub("^[A-Z][a-z]+", "", write.first.action).lower()
     named = _names(body)
-    return [value for key, value in named if key.lower()[:-2] and noun.endswith(re.sub("(?:id|identifier|name|arn)$", "", key.lower()))]
+    return [
+        value
+        for key, value in named
+        if key.lower()[:-2] and noun.endswith(re.sub("(?:id|identifier|name|arn)$", "", key.lower()))
+    ]
 
 
 def names_of(write: Exchange) -> set[str]:

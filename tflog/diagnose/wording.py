@@ -79,21 +79,29 @@ _ALLOWED = {
 }
 _VAGUE = ("invalid-request", "timeout")
 
-_NAMES = re.compile(r"""https?://\S+|arn:\S+|"[^"\s]*"|'[^'\s]{5,}'|`[^`\s]*`|\([^()\s]*\)|\b[a-z0-9]+(?:[_/][\w.-]+)+\.\S+""")
-_LEAD_IN = re.compile(r"(?i)\A(?:error:? )?(?:creating|reading|updating|deleting|putting|retrieving|setting)\b[^:]{0,200}: ")
+_NAMES = re.compile(
+    r"""https?://\S+|arn:\S+|"[^"\s]*"|'[^'\s]{5,}'|`[^`\s]*`|\([^()\s]*\)|\b[a-z0-9]+(?:[_/][\w.-]+)+\.\S+"""
+)
+_LEAD_IN = re.compile(
+    r"(?i)\A(?:error:? )?(?:creating|reading|updating|deleting|putting|retrieving|setting)\b[^:]{0,200}: "
+)
 _STATUS = re.compile(
     r"(?i)(?:status ?_?(?:code)?|googleapi: error|api error|http(?: error| response code|/[0-9.]+)?|\bcode|response|but got)"
     r"""["']?[ :=]{1,3}\(?([45][0-9][0-9])\b|\[([45][0-9][0-9])\]|https?://\S+ ([45][0-9][0-9])\b"""
     r"|\b([45][0-9][0-9]) (?:Bad |Unauth|Forb|Not |Conf|Too M|Unpro|Internal|Service|Gateway|Method|Precon)"
 )
-_CODE = re.compile(r'\b((?:[A-Z][a-z0-9]+){2,}(?:\.[A-Z]\w+)*|[A-Z]\w+(?:\.[A-Z]\w+)+): |Code[=:] ?"(\w+)"|code = (\w+) desc')
+_CODE = re.compile(
+    r'\b((?:[A-Z][a-z0-9]+){2,}(?:\.[A-Z]\w+)*|[A-Z]\w+(?:\.[A-Z]\w+)+): |Code[=:] ?"(\w+)"|code = (\w+) desc'
+)
 _NOT_CODES = {"StatusCode", "RequestError", "SerializationError"}
 
 
 def plain_words(text: str) -> str:
     """Lower-case words, without the names that an author chose: a queue may well be called "rate-limit"."""
     text = _NAMES.sub(lambda name: name[0] if _is_code(name[0]) else " ", _LEAD_IN.sub("", text[:4000]))
-    return " ".join(re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|_|(?<=[a-z])\.(?=[A-Z])", " ", text).lower().split())
+    return " ".join(
+        re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|_|(?<=[a-z])\.(?=[A-Z])", " ", text).lower().split()
+    )
 
 
 def _is_code(quoted: str) -> bool:
@@ -125,7 +133,7 @@ def meaning(words: str, status: int | None) -> tuple[str, bool] | None:
 
 def meaning_of(exchange: Exchange) -> str | None:
     error = exchange.error
-    if not error or error.is_page and (exchange.status or 0) < 400:
+    if not error or (error.is_page and (exchange.status or 0) < 400):
         return None
     found = meaning(plain_words(f"{error.code}: {error.message}"), exchange.status)
     return found[0] if found else "operation-failed" if (exchange.status or 0) < 400 else None

@@ -32,7 +32,12 @@ def parse(text: Text, warnings: list[str], advance: Callable[[int], None] = lamb
     dumps = parsed.dumps
     for mark in scan(text, advance):
         if mark.group == "dump" or mark.group == "http":
-            if mark.kind == "wire_request" and dumps and dumps[-1].kind == "wire_banner" and mark.line - dumps[-1].line < 50:
+            if (
+                mark.kind == "wire_request"
+                and dumps
+                and dumps[-1].kind == "wire_banner"
+                and mark.line - dumps[-1].line < 50
+            ):
                 dumps.pop()
             dumps.append(mark)
         elif mark.kind in _DEFERRED:
@@ -63,7 +68,9 @@ def read_statement(mark: Mark) -> Statement | None:
     if mark.group == "console":
         line = next(mark.text.lines_from(mark.offset)).strip(" \t" + JOINED)
         values = syntax.values(mark.kind, line)
-        return None if values is None else Statement(mark.kind, Span(mark.text, mark.line, mark.line), values, None, True)
+        return (
+            None if values is None else Statement(mark.kind, Span(mark.text, mark.line, mark.line), values, None, True)
+        )
     whole = mark.kind in _MULTI_LINE or mark.kind in _WITH_FIELDS
     record = (record_at if whole else first_line_record)(mark.text, mark.offset, mark.line)
     if not record:

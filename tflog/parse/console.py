@@ -16,7 +16,9 @@ from tflog.parse.records import console_pattern, load_json, seconds, starts_reco
 from tflog.source import JOINED
 
 _LONGEST_DIAGNOSTIC = 400
-_FOREIGN = re.compile(r"\s*(?:##\[|time=|make(?:\[\d+\])?: |\[Pipeline\]|</details|PS [A-Z]:|[$#}] |#+ |\*\*|---|\.\.\.|}$|Releasing state)")
+_FOREIGN = re.compile(
+    r"\s*(?:##\[|time=|make(?:\[\d+\])?: |\[Pipeline\]|</details|PS [A-Z]:|[$#}] |#+ |\*\*|---|\.\.\.|}$|Releasing state)"
+)
 _BLOCK = re.compile(r'\b(resource|data) "([\w-]+)" "([\w-]+)"')
 _PLACE = re.compile(r"on (.+? line [0-9]+)")
 _SIGNATURE = re.compile(r'timestamp="?[0-9]{4}-\S+$')

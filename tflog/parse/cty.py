@@ -94,7 +94,7 @@ def _extent(phrase: str, at: int) -> tuple[int, int]:
     deepest = 0
     while name := _NAME.match(phrase, at):
         at, depth = name.end(), 0
-        while phrase[at : at + 1] == "(" or depth and at < len(phrase):
+        while phrase[at : at + 1] == "(" or (depth and at < len(phrase)):
             piece = _PIECE.match(phrase, at)
             assert piece
             depth += (piece[0] in ("(", "{")) - (piece[0] in (")", "}"))

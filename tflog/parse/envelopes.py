@@ -11,16 +11,21 @@ from tflog.parse.records import load_json
 
 # Most specific first.
 _CODE_KEYS = ["reason", "__type", "errorcode", "error_code", "code", "type", "status", "error"]
-_MESSAGE_KEYS = ["message", "error_description", "errormessage", "error_message", "detail", "msg", "errorsummary", "title"]
+_MESSAGE_KEYS = [
+    "message",
+    "error_description",
+    "errormessage",
+    "error_message",
+    "detail",
+    "msg",
+    "errorsummary",
+    "title",
+]
 _NESTING_KEYS = re.compile(r"(?i).*errors?$|error_chain|details|issues|health|properties")
 _REQUEST_ID = re.compile(r"(?i)(?:request|req|trace|activity)[-_]?id$|uploadid$|^cf-ray$")
 _FAILED = re.compile(r'"(?:status|state|provisioningState)": ?"(?:\w+_)?(?:Failed|FAILED|failed|Canceled|ERROR|error)"')
 _DONE_WITH_ERROR = re.compile(r'"done": ?true|"status": ?"DONE"|"success": ?false')
-_GRPC_CODES = (
-    "OK CANCELLED UNKNOWN INVALID_ARGUMENT DEADLINE_EXCEEDED NOT_FOUND ALREADY_EXISTS PERMISSION_DENIED "
-    "RESOURCE_EXHAUSTED FAILED_PRECONDITION ABORTED OUT_OF_RANGE UNIMPLEMENTED INTERNAL UNAVAILABLE DATA_LOSS "
-    "UNAUTHENTICATED"
-).split()
+_GRPC_CODES = ["OK", "CANCELLED", "UNKNOWN", "INVALID_ARGUMENT", "DEADLINE_EXCEEDED", "NOT_FOUND", "ALREADY_EXISTS", "PERMISSION_DENIED", "RESOURCE_EXHAUSTED", "FAILED_PRECONDITION", "ABORTED", "OUT_OF_RANGE", "UNIMPLEMENTED", "INTERNAL", "UNAVAILABLE", "DATA_LOSS", "UNAUTHENTICATED"]
 
 
 class ApiError(NamedTuple):
@@ -37,7 +42,7 @@ def api_error(response: Message) -> ApiError | None:
         title = re.search(r"(?is)<title>(.{1,300}?)</title>", body)
         words = html.unescape(title[1] if title else re.sub(r"<[^<>]*>", " ", body))
         return ApiError("", " ".join(words.split()), True) if response.status >= 200 else None
-    if not failed and not (_FAILED.search(body) or _DONE_WITH_ERROR.search(body) and '"error' in body):
+    if not failed and not (_FAILED.search(body) or (_DONE_WITH_ERROR.search(body) and '"error' in body)):
         return None
     code = response.header("x-amzn-errortype").partition(":")[0]
     if body.startswith("<"):
@@ -69,7 +74,9 @@ def _has_failed_status(document: Any) -> bool:
         return False
     owners = [document, *(value for value in document.values() if isinstance(value, dict))]
     keys = ("status", "state", "provisioningState")
-    return any(_FAILED.match(f'"{key}": "{own[key]}"') for own in owners for key in keys if isinstance(own.get(key), str))
+    return any(
+        _FAILED.match(f'"{key}": "{own[key]}"') for own in owners for key in keys if isinstance(own.get(key), str)
+    )
 
 
 def _collect(node: Any, codes: dict[str, str], messages: list[str], depth: int) -> None:
@@ -87,7 +94,11 @@ def _collect(node: Any, codes: dict[str, str], messages: list[str], depth: int) 
             value = fields.get(key)
             if key == "code" and isinstance(value, int) and depth and 0 < value < len(_GRPC_CODES):
                 codes.setdefault("status", _GRPC_CODES[value])
-            elif isinstance(value, str) and re.fullmatch(r"[A-Za-z][\w.#:-]*", value) and value not in ("DONE", "Failure"):
+            elif (
+                isinstance(value, str)
+                and re.fullmatch(r"[A-Za-z][\w.#:-]*", value)
+                and value not in ("DONE", "Failure")
+            ):
                 codes.setdefault(key, value)
         for key in _MESSAGE_KEYS:
             value = fields.get(key)
@@ -96,7 +107,7 @@ def _collect(node: Any, codes: dict[str, str], messages: list[str], depth: int) 
             _collect(value, codes, messages, depth + 1)
         for key, value in fields.items():
             is_code = isinstance(value, str) and " " not in value
-            if not is_code and (_NESTING_KEYS.match(key) or len(fields) == 1 and isinstance(value, dict)):
+            if not is_code and (_NESTING_KEYS.match(key) or (len(fields) == 1 and isinstance(value, dict))):
                 _collect(value, codes, messages, depth + 1)
 
 

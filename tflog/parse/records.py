@@ -162,7 +162,9 @@ def _physical_records(text: Text, offset: int, first: int) -> Iterator[Record]:
                 yield _completed(record, more, last)
             record, more, size, last, strays = following, [], 0, number, 0
             indent = len(line) - len(line.lstrip(" \t"))
-        elif record and size < limits.RECORD_BYTES and len(more) < limits.RECORD_LINES and _continues(record, more, line):
+        elif (
+            record and size < limits.RECORD_BYTES and len(more) < limits.RECORD_LINES and _continues(record, more, line)
+        ):
             more.append(line[indent:] if not line[:indent].strip() else line)
             size += len(line)
             last = number if line.strip() else last
@@ -206,7 +208,9 @@ def _json_record(line: str, span: Span) -> Record | None:
     logger = "" if module in ("provider", "provider.stdio") else module
     nested = _nested().match(message)
     cut = nested.end() if nested else 0
-    return Record(span, str(fields.get("@timestamp", "")), logger, message[:cut], message[cut:].replace("\r", ""), fields)
+    return Record(
+        span, str(fields.get("@timestamp", "")), logger, message[:cut], message[cut:].replace("\r", ""), fields
+    )
 
 
 @cache

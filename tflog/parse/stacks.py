@@ -40,7 +40,7 @@ def read_panic(mark: Mark) -> Panic | None:
 def _own_lines(mark: Mark, logger: str) -> Iterator[tuple[int, str]]:
     for number, line in enumerate(islice(mark.text.lines_from(mark.offset), 1000), mark.line):
         if header := header_pattern().match(line):
-            if header["logger"] and logger in (header["logger"], "") or number == mark.line:
+            if (header["logger"] and logger in (header["logger"], "")) or number == mark.line:
                 yield number, line[header.end() :][:2000]
         elif line.startswith('{"@') and isinstance(entry := load_json(line), dict):
             if entry.get("@module") == logger or number == mark.line:

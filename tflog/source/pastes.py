@@ -13,7 +13,9 @@ Repair = Callable[[bytes], bytes]
 
 _ENTITY = re.compile(rb"&(?:quot|lt|gt|amp|apos|#3[49]|#x2[27]|#[0-9]{4}|#x25[0-9a-fA-F]{2});")
 _POWERSHELL_LEAD = re.compile(rb"(?m)^[\w.\\:-]+ : ")
-_POWERSHELL_NOISE = re.compile(rb"(?m)^At [^\n]{1,300} char:[0-9]+\n(?:[^\n]*\n){1,8}?[^\n]*NativeCommandError\n(?: *\n)?")
+_POWERSHELL_NOISE = re.compile(
+    rb"(?m)^At [^\n]{1,300} char:[0-9]+\n(?:[^\n]*\n){1,8}?[^\n]*NativeCommandError\n(?: *\n)?"
+)
 
 
 def entity_decoder(sample: str) -> Repair | None:

@@ -76,7 +76,9 @@ def _generalised(family: list[list[str]]) -> str:
         elif kind == " ":
             parts.append(" ++")
         else:
-            parts.append(re.escape(column[0]) if len(set(column)) == 1 and "." not in column[0][1:] else r"[A-Za-z_][\w./-]*+")
+            parts.append(
+                re.escape(column[0]) if len(set(column)) == 1 and "." not in column[0][1:] else r"[A-Za-z_][\w./-]*+"
+            )
     # Spaces beyond the narrowest gap are the line's own indentation. An empty line may have lost even that.
     gap = min(map(len, gaps))
     return "".join(parts) + (rf"(?: {{1,{gap}}}|(?![^\n]))" if gap else "")

@@ -86,7 +86,7 @@ def _by_rpc(exchanges: list[Exchange]) -> list[list[Exchange]]:
         first = exchange.first
         if first.resource_type and first.rpc_id:
             groups[first.rpc_id].append(exchange)
-        elif exchange.request and not (first.action and first.rpc or _SIGN_IN.search(exchange.url_parts[1])):
+        elif exchange.request and not ((first.action and first.rpc) or _SIGN_IN.search(exchange.url_parts[1])):
             groups[number].append(exchange)
     return list(groups.values())
 
@@ -99,7 +99,7 @@ def _choose(call: _Call, live: list[_Thread], weights: dict[str, float]) -> _Thr
         thread for thread in candidates if first.resource_type or "terraform-provider-" not in first.logger
     ]
     ranked = sorted(((_score(thread, call, weights), n) for n, thread in enumerate(candidates)), key=lambda s: -s[0])
-    if not ranked or ranked[0][0] < _LEAST_SCORE and (len(ranked) > 1 or candidates[0].operation.action == "read"):
+    if not ranked or (ranked[0][0] < _LEAST_SCORE and (len(ranked) > 1 or candidates[0].operation.action == "read")):
         return None
     best = candidates[ranked[0][1]]
     if not best.calls:
@@ -213,6 +213,6 @@ def _ending_with(operation: Operation, doubtful: list[_Thread]) -> _Thread | Non
         for number, last in enumerate(thread.calls[-1] for thread in doubtful)
         if not last.operation and (time := last.last.time) is not None
     )
-    if not gaps or gaps[0][0] > 1.1 or gaps[1:] and gaps[1][0] - gaps[0][0] < 0.01:
+    if not gaps or gaps[0][0] > 1.1 or (gaps[1:] and gaps[1][0] - gaps[0][0] < 0.01):
         return None
     return doubtful[gaps[0][1]]

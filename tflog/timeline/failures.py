@@ -13,7 +13,9 @@ from tflog.parse.events import Diagnostic, Statement
 from tflog.timeline.model import Failure
 
 _COUNT = re.compile(r"\A\s*[0-9]+ (?:errors?|error\(s\)|problems?)(?: occurred)?:\s*(?:[*-] )?")
-_GRPC_SUMMARY = re.compile(r"Plugin did not respond|Plugin error|Request cancelled|Unsupported plugin method|Failed to load plugin")
+_GRPC_SUMMARY = re.compile(
+    r"Plugin did not respond|Plugin error|Request cancelled|Unsupported plugin method|Failed to load plugin"
+)
 _NAMED_IN = r"(?:When applying changes to|When expanding the plan for|invalid value for|unknown value for|Resource(?: instance)?|\*) "
 _COMPARED = 200  # how far back to look for another report of the same error
 
@@ -111,19 +113,25 @@ class _Failures:
         summary = values.get("diagnostic_summary") or values.get("error") or "The provider reported an error"
         kind = values.get("tf_resource_type") or values.get("tf_data_source_type", "")
         matches = [f for f in self._like(summary) if f.logged and (not f.address or kind + "." in f.address)]
-        failure = min(matches, key=lambda f: (bool(f.reported), abs((f.time or 0) - (statement.time or 0))), default=None)
-        if failure and failure.reported or not (failure or trusted):
+        failure = min(
+            matches, key=lambda f: (bool(f.reported), abs((f.time or 0) - (statement.time or 0))), default=None
+        )
+        if (failure and failure.reported) or not (failure or trusted):
             return
         if not failure:
             self._add(failure := Failure(summary, time=statement.time))
-        failure.reported, failure.detail, failure.resource_type = statement.span, values.get("diagnostic_detail", ""), kind
+        failure.reported, failure.detail, failure.resource_type = (
+            statement.span,
+            values.get("diagnostic_detail", ""),
+            kind,
+        )
         failure.rpc = values.get("tf_rpc", "")
         failure.rpc_id = values.get("tf_req_id", "") if len(matches) < 2 else ""
 
     def add_shown(self, diagnostic: Diagnostic) -> None:
         summary, detail = diagnostic.summary, diagnostic.detail
         address = diagnostic.address or _address_in(f"{summary} {detail}")
-        if summary.startswith("Error ") and summary.endswith(":") or _COUNT.match(summary):  # 0.11 lists its errors
+        if (summary.startswith("Error ") and summary.endswith(":")) or _COUNT.match(summary):  # 0.11 lists its errors
             summary, detail = (_COUNT.sub("", detail).strip() or summary), ""
         matches = [failure for failure in self._like(summary, address) if _same_subject(failure.address, address)]
         failure = next((match for match in matches if not match.shown), None)
@@ -135,7 +143,7 @@ class _Failures:
                 failure.logged, failure.time = matches[0].logged, matches[0].time
         if len(summary) >= len(failure.summary) or detail:
             failure.summary = summary
-        if not failure.address or address and len(address) > len(failure.address):
+        if not failure.address or (address and len(address) > len(failure.address)):
             failure.address = address
         failure.shown, failure.place, failure.detail = diagnostic.span, diagnostic.place, detail or failure.detail
 

@@ -50,7 +50,7 @@ def _follow_console(statement: Statement, by_address: dict[str, list[Operation]]
         return None
     known = by_address[statement.values["address"]]
     completes = " complete" in progress[:24]
-    matches = [o for o in known[-4:] if o.action == action or o.action == "apply" and action != "read"]
+    matches = [o for o in known[-4:] if o.action == action or (o.action == "apply" and action != "read")]
     starts = not completes and not progress.startswith("Still")
     fresh = None
     if not matches:
@@ -102,7 +102,9 @@ def _only_one_at_work(failure: Failure, by_address: dict[str, list[Operation]]) 
         operation.address
         for known in by_address.values()
         for operation in known
-        if operation.logged and operation.start.position < span.position and failure.resource_type in ("", operation.type)
+        if operation.logged
+        and operation.start.position < span.position
+        and failure.resource_type in ("", operation.type)
         if not (operation.ended and failure.time and operation.ended < failure.time - 0.1)
     ]
     return at_work[0] if len(at_work) == 1 else None

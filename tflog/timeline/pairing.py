@@ -116,7 +116,9 @@ class _Costs:
             path = message.url.partition("?")[0]
             address = message.url + message.body
             named = [f"{path}/{name}" for name in self._tokens[number]] if message.method == "POST" else []
-            later = [upcoming[key] for key in (address, path if message.method == "PUT" else "", *named) if key in upcoming]
+            later = [
+                upcoming[key] for key in (address, path if message.method == "PUT" else "", *named) if key in upcoming
+            ]
             if later:
                 sequels[number] = min(later)
             upcoming[address] = number

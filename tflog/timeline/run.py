@@ -11,7 +11,8 @@ from typing import Literal
 
 from tflog.parse import last_provider_lines, read_statement
 from tflog.parse.addresses import resource_of, vertex_name, without_keys
-from tflog.parse.events import Diagnostic, Mark, Panic, Span, Statement
+from tflog.parse.events import Diagnostic, Mark, Panic, Span, Statement, input_of, position
+from tflog.source import Text
 from tflog.timeline.failures import join_failures
 from tflog.timeline.model import Exchange, Failure, Operation, Phase, Process
 from tflog.timeline.operations import build_operations
@@ -48,13 +49,23 @@ class Run:
         walks = [walk.span.position for walk in self.said("walk")]
         self.traffic = Traffic(segment.dumps, self._operations_between, walks, warnings)
         spans = [event.span for event in segment.events] + [
-            Span(mark.text, mark.line, mark.line) for mark in segment.dumps[:1] + segment.dumps[-1:] + segment.deferred[-1:]
+            Span(mark.text, mark.line, mark.line)
+            for mark in segment.dumps[:1] + segment.dumps[-1:] + segment.deferred[-1:]
         ]
         self.first, self.last = (pick(spans, key=lambda span: span.position) for pick in (min, max))
-        self.texts = list(dict.fromkeys(span.text for span in spans))
+        self.extents: dict[Text, tuple[int, int]] = {}  # its first and last line in each input
+        for text, line, end_line in spans:
+            first, last = self.extents.get(text, (line, end_line))
+            self.extents[text] = line if line < first else first, end_line if end_line > last else last
+        if segment.end:  # the lines up to the next run are its own too
+            for text, (first, last) in self.extents.items():
+                if text.number == input_of(segment.start):
+                    self.extents[text] = first, max(last, segment.end - position(text, 0) - 1)
         times = [event.time for event in segment.events if event.time is not None]
         if segment.dumps:
-            times += [m.time for m in self.traffic.messages([segment.dumps[0], segment.dumps[-1]]) if m.time is not None]
+            times += [
+                m.time for m in self.traffic.messages([segment.dumps[0], segment.dumps[-1]]) if m.time is not None
+            ]
         self.started, self.ended = min(times, default=None), max(times, default=None)
 
     def said(self, *kinds: str) -> list[Statement]:
@@ -127,12 +138,16 @@ class Run:
     def running_processes(self) -> list[Process]:
         """Providers restart for every graph walk, so only those of the last one can still be at work."""
         since = max((walk.span.position for walk in self.said("walk")), default=0)
-        return [p for p in self.processes if p.start and p.start.position > since and not p.exit and provider_of(p.path)]
+        return [
+            p for p in self.processes if p.start and p.start.position > since and not p.exit and provider_of(p.path)
+        ]
 
     @cached_property
     def providers(self) -> dict[str, str | None]:
         binaries = [process.path for process in self.processes]
-        binaries += [s.values.get("logger") or s.values.get("binary", "") for s in self.said("provider_error", "trace_intro")]
+        binaries += [
+            s.values.get("logger") or s.values.get("binary", "") for s in self.said("provider_error", "trace_intro")
+        ]
         binaries += [message.logger for message in self.traffic.messages(self.traffic.dumps[:1])]
         providers: dict[str, str | None] = {}
         for name, version in filter(None, map(provider_of, dict.fromkeys(binaries))):
@@ -183,14 +198,24 @@ class Run:
         if self.running_processes:
             return True
         steps = {statement.values["name"] for statement in self.said("step")}
-        if any(statement.values["name"] not in steps for statement in self.said("operation") if statement.values["name"] != "Refresh"):
+        if any(
+            statement.values["name"] not in steps
+            for statement in self.said("operation")
+            if statement.values["name"] != "Refresh"
+        ):
             return True
-        if self.command in ("apply", "destroy", "plan") and self.said("banner") and not self.said("operation", "remote"):
+        if (
+            self.command in ("apply", "destroy", "plan")
+            and self.said("banner")
+            and not self.said("operation", "remote")
+        ):
             return not self.said("walk", "starting")
         last_exit = max((process.exit.position for process in self.processes if process.exit), default=0)
-        last_work = max([0, *(m.position for m in self.traffic.dumps[-1:]), *(o.start.position for o in self._logged[-1:])])
+        last_work = max(
+            [0, *(m.position for m in self.traffic.dumps[-1:]), *(o.start.position for o in self._logged[-1:])]
+        )
         at_debug = bool(self.said("applying") or self.traffic.dumps)
-        return at_debug and not last_exit and last_work > 0 or 0 < last_exit < last_work and bool(self.unanswered)
+        return (at_debug and not last_exit and last_work > 0) or (0 < last_exit < last_work and bool(self.unanswered))
 
     @cached_property
     def unanswered(self) -> list[Exchange]:
@@ -208,6 +233,12 @@ class Run:
 
     # Resources and their calls
 
+    @cached_property
+    def addresses(self) -> set[str]:
+        named = [operation.address for operation in self.operations] + [failure.address for failure in self.failures]
+        named += [entry.values["address"] for entry in self.said("plan_entry")]
+        return set(filter(None, named + [exchange.resource for exchange in self.traffic.all]))
+
     def calls_of(self, operation: Operation) -> list[Exchange]:
         if not operation.logged and not self.traffic.dumps:
             return []
@@ -219,7 +250,7 @@ class Run:
         low, high = (bisect_left(self._logged, at, key=lambda o: o.start.position) for at in (start, end + 1))
         operations = self._logged[max(0, low - 40) : high] + self._reads_between(start, end)
         if not operations:  # console and provider lines in one file, without Terraform's own
-            operations = [o for o in self.operations if start >> 40 <= o.start.text.number <= end >> 40]
+            operations = [o for o in self.operations if input_of(start) <= o.start.text.number <= input_of(end)]
         return sorted(operations, key=lambda operation: operation.start.position)
 
     def _reads_between(self, start: int, end: int) -> list[Operation]:
@@ -230,7 +261,11 @@ class Run:
         low, high = (bisect_left(self._deferred, at, key=lambda mark: mark.position) for at in (start - 500, end))
         for mark in self._deferred[low:high]:
             walk = bisect_left(starts, mark.position) - 1
-            if mark.kind not in ("references", "not_refreshed") or walk < 0 or self.phases[walk].name in ("apply", "validate"):
+            if (
+                mark.kind not in ("references", "not_refreshed")
+                or walk < 0
+                or self.phases[walk].name in ("apply", "validate")
+            ):
                 continue
             if not (statement := read_statement(mark)):
                 continue

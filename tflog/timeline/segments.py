@@ -9,7 +9,7 @@ from operator import attrgetter
 
 from tflog.parse import Parsed
 from tflog.parse.addresses import vertex_name
-from tflog.parse.events import Diagnostic, Event, Mark, Panic, Statement
+from tflog.parse.events import Diagnostic, Event, Mark, Panic, Statement, input_of, position
 
 _OPENERS = ("plan_intro", "initializing", "ui_start")
 
@@ -23,6 +23,10 @@ class Segment:
     events: list[Event] = field(default_factory=list)
     dumps: list[Mark] = field(default_factory=list)
     deferred: list[Mark] = field(default_factory=list)
+
+    @property
+    def input(self) -> int:
+        return input_of(self.start)
 
     def first(self, kind: str) -> Statement | None:
         return next((event for event in self.events if isinstance(event, Statement) and event.kind == kind), None)
@@ -41,7 +45,11 @@ class Segment:
     @cached_property
     def errors(self) -> set[str]:
         texts = [event.summary for event in self.events if isinstance(event, Diagnostic)]
-        texts += [e.values["text"] for e in self.events if isinstance(e, Statement) and e.kind.endswith(("x_error", "y_error"))]
+        texts += [
+            e.values["text"]
+            for e in self.events
+            if isinstance(e, Statement) and e.kind.endswith(("x_error", "y_error"))
+        ]
         texts += [event.message for event in self.events if isinstance(event, Panic)]
         return {" ".join(text.split())[:40] for text in texts}
 
@@ -61,7 +69,7 @@ class Segment:
         if shown or kinds & {"operation", "remote", "walk", "plan_entry", "plan_total", "plan_intro"}:
             return "plan"
         arguments = self.first("command") or self.first("arguments")
-        if "initializing" in kinds or arguments and '"init"' in arguments.values["text"]:
+        if "initializing" in kinds or (arguments and '"init"' in arguments.values["text"]):
             return "init"
         return "other" if arguments else ""
 
@@ -76,13 +84,13 @@ def split_runs(inputs: list[Parsed]) -> list[Segment]:
     latest: dict[int, int] = {}
     for console in reversed(_without_repeats(consoles)):
         # Within one file the order of the runs is the order of their console output.
-        limit = latest.get(console.start >> 40, len(logs) - 1)
+        limit = latest.get(console.input, len(logs) - 1)
         host = _host(console, logs[: limit + 1])
         if host:
-            latest[console.start >> 40] = logs.index(host)
+            latest[console.input] = logs.index(host)
             host.events = host.events + console.events
         else:
-            later = next((run for run in runs if run.start > console.start and run.start >> 40 == console.start >> 40), None)
+            later = next((run for run in runs if run.start > console.start and run.input == console.input), None)
             runs.insert(runs.index(later) if later else _place_apart(console, runs, logs), console)
     for run in runs:
         run.events.sort(key=lambda event: event.span.position)
@@ -91,7 +99,7 @@ def split_runs(inputs: list[Parsed]) -> list[Segment]:
 
 def _place_apart(console: Segment, runs: list[Segment], logs: list[Segment]) -> int:
     """Console output that fits no logged run: an init comes before them, anything else keeps the order of the inputs."""
-    if logs and console.stage == "init" and not console.errors and logs[-1].start >> 40 != console.start >> 40:
+    if logs and console.stage == "init" and not console.errors and logs[-1].input != console.input:
         return 0
     return sum(run.start < console.start for run in runs)
 
@@ -103,22 +111,24 @@ def _is_console(event: Event) -> bool:
 
 
 def _log_segments(parsed: Parsed) -> list[Segment]:
-    segments = [Segment(parsed.text.number << 40)]
+    segments = [Segment(position(parsed.text, 0))]
     events = [event for event in parsed.events if not _is_console(event)]
     has_arguments = False
     for event, in_subprocess in zip(events, _subprocess_flags(events), strict=True):
         kind = event.kind if isinstance(event, Statement) else ""
         if in_subprocess and kind in ("banner", "arguments", "command"):
             continue
-        if kind == "banner" or kind == "arguments" and has_arguments:
+        if kind == "banner" or (kind == "arguments" and has_arguments):
             segments.append(Segment(event.span.position))
             has_arguments = False
         has_arguments |= kind == "arguments"
         segments[-1].events.append(event)
-    ends = [segment.start for segment in segments[1:]] + [(parsed.text.number + 1) << 40]
+    ends = [segment.start for segment in segments[1:]] + [position(parsed.text, parsed.text.size + 2)]
     for segment, end in zip(segments, ends, strict=True):
         segment.end = end
-        segment.dumps, segment.deferred = (_between(marks, segment.start, end) for marks in (parsed.dumps, parsed.deferred))
+        segment.dumps, segment.deferred = (
+            _between(marks, segment.start, end) for marks in (parsed.dumps, parsed.deferred)
+        )
     return [segment for segment in segments if segment.events or segment.dumps or segment.deferred]
 
 
@@ -146,7 +156,11 @@ def _add_log(runs: list[Segment], segment: Segment) -> None:
             return
         if not segment.identity and _continues(run, segment):
             known = {(e.kind, e.time, *e.values.values()) for e in run.events if isinstance(e, Statement)}
-            fresh = [e for e in segment.events if not (isinstance(e, Statement) and (e.kind, e.time, *e.values.values()) in known)]
+            fresh = [
+                e
+                for e in segment.events
+                if not (isinstance(e, Statement) and (e.kind, e.time, *e.values.values()) in known)
+            ]
             is_quotation = run.dumps and run.period and segment.period and segment.period[0] < run.period[1]
             run.events = run.events + fresh
             run.dumps = run.dumps + ([] if is_quotation else segment.dumps)
@@ -160,7 +174,7 @@ def _is_replay(run: Segment, segment: Segment) -> bool:
     if not segment.identity or not segment.identity[0]:
         return False
     if not run.identity:
-        return run.start >> 40 == segment.start >> 40 and _continues(segment, run)
+        return run.input == segment.input and _continues(segment, run)
     return run.identity[1] == segment.identity[1] and run.identity[0] in ("", segment.identity[0])
 
 
@@ -181,12 +195,12 @@ def _console_segments(parsed: Parsed) -> list[Segment]:
             if kind == "banner" and segments:
                 segments[-1].end = event.span.position
             continue
-        begins = kind in _OPENERS or isinstance(event, Statement) and _starts_work(event)
+        begins = kind in _OPENERS or (isinstance(event, Statement) and _starts_work(event))
         restarts = kind in ("initializing", "ui_start") and not initializing
-        if not segments or segments[-1].end or begins and closed or restarts and _has_work(segments[-1]):
+        if not segments or segments[-1].end or (begins and closed) or (restarts and _has_work(segments[-1])):
             segments.append(Segment(event.span.position))
             closed = False
-        initializing = kind == "initializing" or initializing and not closed and kind == "version"
+        initializing = kind == "initializing" or (initializing and not closed and kind == "version")
         closed |= kind in ("error", "finished")
         segments[-1].events.append(event)
     return segments
@@ -217,7 +231,7 @@ def _without_repeats(consoles: list[Segment]) -> list[Segment]:
 
 
 def _repeats(earlier: Segment, later: Segment) -> bool:
-    if earlier.start >> 40 != later.start >> 40:
+    if earlier.input != later.input:
         return (earlier.errors, earlier.addresses, earlier.stage) == (later.errors, later.addresses, later.stage)
     # With work of its own in between, it may be a second attempt, but it tells the same story.
     return bool(later.errors) and later.errors <= earlier.errors and later.addresses <= earlier.addresses
@@ -226,11 +240,21 @@ def _repeats(earlier: Segment, later: Segment) -> bool:
 def _host(console: Segment, logs: list[Segment]) -> Segment | None:
     def fit(run: Segment) -> tuple[bool, bool, bool, bool]:
         inside = run.start <= console.start < run.end
-        return inside, bool(console.errors & run.errors), console.stage == run.stage, bool(console.addresses & run.addresses)
+        return (
+            inside,
+            bool(console.errors & run.errors),
+            console.stage == run.stage,
+            bool(console.addresses & run.addresses),
+        )
 
     def fits(run: Segment) -> bool:
         if not console.stage or not run.stage or fit(run)[1]:
             return True
-        return console.stage == run.stage or {console.stage, run.stage} == {"plan", "apply"} or run.stage == "other" and fit(run)[0]
+        return (
+            console.stage == run.stage
+            or {console.stage, run.stage} == {"plan", "apply"}
+            or (run.stage == "other"
+            and fit(run)[0])
+        )
 
     return max(filter(fits, reversed(logs[-200:])), key=fit, default=None)

@@ -6,7 +6,20 @@ from collections.abc import Callable, Iterator
 
 from tflog.diagnose.case import Case
 from tflog.diagnose.findings import Finding
-from tflog.diagnose.rules import access, contract, core, crashes, lifecycle, network, notes, plugin, readback, replies, state, timing
+from tflog.diagnose.rules import (
+    access,
+    contract,
+    core,
+    crashes,
+    lifecycle,
+    network,
+    notes,
+    plugin,
+    readback,
+    replies,
+    state,
+    timing,
+)
 from tflog.timeline.run import Run
 
 # Each may explain the whole run.

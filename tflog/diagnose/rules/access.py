@@ -20,17 +20,40 @@ def auth_failed(case: Case) -> Finding | None:
     if not case.means("auth-failed"):
         return None
     words = f"{case.code} {case.api_message} {case.text}".lower()
-    if re.search(r"no valid credential|no credential|default credentials|az login|credentials? (?:not|missing)|provide credentials", words):
-        state, step = "missing", "Give the provider credentials: log in, or set the profile or environment variables that it reads."
+    if re.search(
+        r"no valid credential|no credential|default credentials|az login|credentials? (?:not|missing)|provide credentials",
+        words,
+    ):
+        state, step = (
+            "missing",
+            "Give the provider credentials: log in, or set the profile or environment variables that it reads.",
+        )
     elif "expired" in words and "invalid_grant" not in words:
-        state, step = "expired", "Renew the credentials and run again. For a long apply, use a session that outlasts it."
+        state, step = (
+            "expired",
+            "Renew the credentials and run again. For a long apply, use a session that outlasts it.",
+        )
     else:
-        state, step = "not accepted", "Replace the credentials, or log in again: they may be mistyped, revoked or for another account."
+        state, step = (
+            "not accepted",
+            "Replace the credentials, or log in again: they may be mistyped, revoked or for another account.",
+        )
     steps = [Step(step)]
     if state != "expired":
-        steps.append(Step("Check which credentials the provider picks up: an environment variable may override the intended ones."))
+        steps.append(
+            Step(
+                "Check which credentials the provider picks up: an environment variable may override the intended ones."
+            )
+        )
     title = f"the credentials {'have expired' if state == 'expired' else 'are missing' if state == 'missing' else 'were not accepted'}"
-    return refusal(case, "auth-failed", title, steps, signature=state, lead=f"The provider could not authenticate for {case.subject}." if case.address else "")
+    return refusal(
+        case,
+        "auth-failed",
+        title,
+        steps,
+        signature=state,
+        lead=f"The provider could not authenticate for {case.subject}." if case.address else "",
+    )
 
 
 @kind("permission-denied", "API", "credentials")
@@ -42,7 +65,9 @@ def permission_denied(case: Case) -> Finding | None:
     """
     if not case.means("permission-denied"):
         return None
-    principal = case.find(r"User: (\S+) is not", r'User "([^"]+)"', r"[Tt]he client '([^']+)'", r"(\S+@\S+) does not have")
+    principal = case.find(
+        r"User: (\S+) is not", r'User "([^"]+)"', r"[Tt]he client '([^']+)'", r"(\S+@\S+) does not have"
+    )
     permission = case.find(
         r"perform:? ([\w-]+:\w+)",
         r"perform action '([^']+)'",
@@ -50,13 +75,25 @@ def permission_denied(case: Case) -> Finding | None:
         r"does not have ([\w.]+\.\w+) ",
         r'cannot (\w+ resource "[^"]+")',
     )
-    policy = case.find(r"(?i)explicit deny(?: in an? [\w -]+ policy)?|disallowed by policy|constraints?/[\w.]+|service control policy")
+    policy = case.find(
+        r"(?i)explicit deny(?: in an? [\w -]+ policy)?|disallowed by policy|constraints?/[\w.]+|service control policy"
+    )
     call = case.reply.target if case.reply else "this call"
     if policy:
-        steps = [Step(f"A policy forbids this ({policy}), and no grant overrides that. Change the request, or ask the policy's owner for an exception.")]
+        steps = [
+            Step(
+                f"A policy forbids this ({policy}), and no grant overrides that. Change the request, or ask the policy's owner for an exception."
+            )
+        ]
     else:
-        steps = [Step(f"Grant {permission or f'the permission for {call}'} to {principal or 'the identity that Terraform runs as'}, then run again.")]
-    steps.append(Step("If that identity should already have it, check that Terraform uses the account and scope you expect."))
+        steps = [
+            Step(
+                f"Grant {permission or f'the permission for {call}'} to {principal or 'the identity that Terraform runs as'}, then run again."
+            )
+        ]
+    steps.append(
+        Step("If that identity should already have it, check that Terraform uses the account and scope you expect.")
+    )
     title = f"{case.doing} was denied" + (f": {permission} is missing" if permission and not policy else "")
     return refusal(case, "permission-denied", title, steps, {"principal": principal, "permission": permission})
 
@@ -77,7 +114,11 @@ def api_disabled(case: Case) -> Finding | None:
         enable = shlex.join(["az", "provider", "register", "--namespace", namespace])
     steps = [Step(f"Enable {name or 'the service'}, wait a few minutes, and run again.", enable)]
     if project:
-        steps.append(Step(f"If {project} is not the project you deploy to, it is the credentials' own: set billing_project and user_project_override."))
+        steps.append(
+            Step(
+                f"If {project} is not the project you deploy to, it is the credentials' own: set billing_project and user_project_override."
+            )
+        )
     title = f"{case.subject} needs {name or 'a service'}, which is not enabled"
     return refusal(case, "api-disabled", title, steps, {"api": service or name, "project": project})
 
@@ -106,7 +147,15 @@ def quota_exceeded(case: Case) -> Finding | None:
     """
     if not case.means("quota-exceeded"):
         return None
-    quota = case.find(r"Quota '([^']+)'", r"quota metric '([^']+)'", r"approved (.{1,60}?) quota", r"for resources: \['(\w+)", r"maximum number of ([\w ]+?) (?:has|have|is)", r"exceeded quota: ([\w-]+)", r"quota for (\w+)")
+    quota = case.find(
+        r"Quota '([^']+)'",
+        r"quota metric '([^']+)'",
+        r"approved (.{1,60}?) quota",
+        r"for resources: \['(\w+)",
+        r"maximum number of ([\w ]+?) (?:has|have|is)",
+        r"exceeded quota: ([\w-]+)",
+        r"quota for (\w+)",
+    )
     limit = case.find(r"(?i)(?:Current )?Limit: ?([0-9]+)", r"limited: (\S+)", r"(?:limit|maximum) (?:of|is) ([0-9]+)")
     steps = [
         Step(f"Free what is unused, or ask for a higher quota{f' for {quota}' if quota else ''}, then apply again."),

@@ -10,7 +10,9 @@ from tflog.diagnose.catalogue import kind
 from tflog.diagnose.findings import Finding, Moment, Step, command
 from tflog.parse.cty import as_hcl
 
-_PHRASE = re.compile(r"(?:new value(?: for|:)|invalid value for|an unknown value for|planned action) (.+?)\.?(?: This is a bug.*| All values must.*)?$")
+_PHRASE = re.compile(
+    r"(?:new value(?: for|:)|invalid value for|an unknown value for|planned action) (.+?)\.?(?: This is a bug.*| All values must.*)?$"
+)
 _PATH = re.compile(r'((?:\.[\w-]+|\[(?:"[^"]*"|[^\]"]*)\])+): (.*)')
 _CHANGE = re.compile(r"was (.+), but now (.+)")
 _PLANNED = re.compile(r"planned value (.+?) (?:for a non-computed|does not match config value (.+))")
@@ -33,7 +35,9 @@ def _breach(text: str, address: str | None = None) -> _Breach:
     return _Breach(path, phrase, *(values.groups() if values else (planned[1] if planned else "", "")))
 
 
-def _contract_finding(case: Case, name: str, title: str, story: str, steps: list[Step]) -> tuple[Finding, _Breach | None]:
+def _contract_finding(
+    case: Case, name: str, title: str, story: str, steps: list[Step]
+) -> tuple[Finding, _Breach | None]:
     found = _PHRASE.search(case.text)
     breach = _breach(found[1], case.address) if found else None
     facts = {}
@@ -70,7 +74,9 @@ def inconsistent_final_plan(case: Case) -> Finding | None:
         "When the resource's turn came, its plan no longer matched the approved one, so nothing was sent for it.",
         [
             Step("Apply again: the value is settled now, so the next plan usually holds."),
-            Step("Trace where the attribute comes from. A resource that changes it while applying, or a file or function that differs between plan and apply, is the culprit. If it is a constant, report it to the provider."),
+            Step(
+                "Trace where the attribute comes from. A resource that changes it while applying, or a file or function that differs between plan and apply, is the culprit. If it is a constant, report it to the provider."
+            ),
         ],
     )
     if breach and breach.actual and (source := _changed_upstream(case, breach)):
@@ -82,7 +88,9 @@ def inconsistent_final_plan(case: Case) -> Finding | None:
         )
         finding.chain.insert(0, moment)
         finding.look_at = "provider of the upstream resource"
-        finding.steps[1] = Step(f"Feed {case.subject} from the same variable or local as {finding.upstream}, not from its attribute, and report the changed value against {finding.upstream}.")
+        finding.steps[1] = Step(
+            f"Feed {case.subject} from the same variable or local as {finding.upstream}, not from its attribute, and report the changed value against {finding.upstream}."
+        )
     return finding
 
 
@@ -90,18 +98,29 @@ def _changed_upstream(case: Case, breach: _Breach) -> tuple[str, str, Moment] | 
     """A tolerated change with the same old and new value, or values that these are built from."""
     marks = case.run.marks("tolerated")
     anchor = case.failure.logged
-    for warning in case.run.read([mark for mark in marks if not anchor or mark.position < anchor.position][-500:][::-1]):
+    for warning in case.run.read(
+        [mark for mark in marks if not anchor or mark.position < anchor.position][-500:][::-1]
+    ):
         for number, line in enumerate(warning.values["text"].split("\n")):
-            if warning.values["address"] == case.address or ", but now cty." not in line or "was null" in line and breach.planned != "null":
+            if (
+                warning.values["address"] == case.address
+                or ", but now cty." not in line
+                or ("was null" in line
+                and breach.planned != "null")
+            ):
                 continue
             change = _breach(line.strip().removeprefix("- "))
             old, new = change.planned.strip('"'), change.actual.strip('"')
             same = (change.planned, change.actual) == (breach.planned, breach.actual) and len(old + new) > 8
-            if same or len(new) > 5 and old in breach.planned and new in breach.actual and new not in breach.planned:
+            if same or (len(new) > 5 and old in breach.planned and new in breach.actual and new not in breach.planned):
                 at = min(warning.span.line + number, warning.span.end_line)
                 proof = (warning.span._replace(line=at, end_line=at),)
                 text = f"{warning.values['address']} changes {change.path.lstrip('.')}"
-                return warning.values["address"], change.path, Moment(text, warning.span.head(1), warning.time, proof=proof)
+                return (
+                    warning.values["address"],
+                    change.path,
+                    Moment(text, warning.span.head(1), warning.time, proof=proof),
+                )
     return None
 
 
@@ -112,19 +131,33 @@ def inconsistent_result(case: Case) -> Finding | None:
     The API call has already happened. The finding gives the attribute with its planned and actual value in HCL. When
     the whole object is absent after a create, the kind is `not-found-after-create`.
     """
-    if not re.match(r"Provider (?:produced (?:inconsistent result|invalid (?:object|identity)|null object)|returned invalid result)|Unexpected Identity Change|Missing Resource \w+ After", case.text):
+    if not re.match(
+        r"Provider (?:produced (?:inconsistent result|invalid (?:object|identity)|null object)|returned invalid result)|Unexpected Identity Change|Missing Resource \w+ After",
+        case.text,
+    ):
         return None
     finding, breach = _contract_finding(
         case,
         "inconsistent-result",
         f"{case.subject} came back different from its plan",
         "The change was made, but the provider's result did not match what it had planned.",
-        [Step("Try the newest version of the provider; if it still happens, report it there with the attribute and both values.")],
+        [
+            Step(
+                "Try the newest version of the provider; if it still happens, report it there with the attribute and both values."
+            )
+        ],
     )
     if breach and breach.actual and breach.path:
-        finding.steps.insert(0, Step(f"As a workaround, set {breach.path.lstrip('.')} to the value that came back, if that suits you."))
+        finding.steps.insert(
+            0, Step(f"As a workaround, set {breach.path.lstrip('.')} to the value that came back, if that suits you.")
+        )
     if case.action == "create" and case.address:
-        finding.steps.append(Step("If the object is as you want it, keep the next apply from replacing it.", command(case.run, "untaint", case.address)))
+        finding.steps.append(
+            Step(
+                "If the object is as you want it, keep the next apply from replacing it.",
+                command(case.run, "untaint", case.address),
+            )
+        )
     if finding.caveat and case.action in ("create", ""):
         finding.confidence = "medium"  # the object may have vanished altogether
     return finding
@@ -146,5 +179,10 @@ def invalid_plan(case: Case) -> Finding | None:
         [Step("Pin the last provider version that worked, or try the newest, and report it to the provider.")],
     )
     if breach and breach.planned and breach.path:
-        finding.steps.insert(0, Step(f"As a workaround, set {breach.path.lstrip('.')} to the planned value in the configuration, if that suits you."))
+        finding.steps.insert(
+            0,
+            Step(
+                f"As a workaround, set {breach.path.lstrip('.')} to the planned value in the configuration, if that suits you."
+            ),
+        )
     return finding

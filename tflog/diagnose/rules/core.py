@@ -30,17 +30,72 @@ _INSTALL_ERROR = re.compile(
 )
 # How the error words it, the reason in ours, the advice, and the arguments of the command that helps.
 _INSTALL_FAULTS: list[tuple[str, str, str, list[str]]] = [
-    ("locked provider", "the lock file pins a version that the constraints exclude", "Let the lock file move to a matching version.", ["init", "-upgrade"]),
-    ("no available releases match|Unresolvable", "no release matches the version constraints", "Find the constraints that all modules set, and loosen the one that cannot be met.", ["providers"]),
-    ("checksums", "the package does not match the lock file's checksums", "If the lock file was made on another platform, add this one. If not, do not trust the package.", ["providers", "lock"]),
-    ("current platform", "there is no build for this platform", "Use a version of the provider that is built for this platform.", []),
-    ("does not have a provider named", "the registry has no provider of that name", "Give the right source in required_providers, in every module that uses the provider.", []),
-    ("input/output error|no space left|read-only file|text file busy|: permission denied", "it could not be written to disk", "Check the disk's space and health and the folder's permissions, then try again.", ["init"]),
-    ("x509|tls:", "the server's certificate is not trusted", "Add the proxy's or the registry's authority to this machine's trust store.", []),
-    ("could not connect|dial tcp|timeout|deadline|no such host|connection re", "the source could not be reached", "Check the network and the proxy settings of this machine, or use a mirror.", []),
-    ("(?i)credentials|authenticat|permission denied|40[13]", "the source refused access", "Give this machine credentials for the registry or repository.", []),
-    ("Backend configuration", "the backend's settings changed", "Run init with -migrate-state to move the state, or with -reconfigure to use what the new backend holds.", []),
-    ("not installed|nitialization required|lock file|has changed|unavailable provider|no package for", "the working folder is not initialised for this configuration", "Initialise it.", ["init"]),
+    (
+        "locked provider",
+        "the lock file pins a version that the constraints exclude",
+        "Let the lock file move to a matching version.",
+        ["init", "-upgrade"],
+    ),
+    (
+        "no available releases match|Unresolvable",
+        "no release matches the version constraints",
+        "Find the constraints that all modules set, and loosen the one that cannot be met.",
+        ["providers"],
+    ),
+    (
+        "checksums",
+        "the package does not match the lock file's checksums",
+        "If the lock file was made on another platform, add this one. If not, do not trust the package.",
+        ["providers", "lock"],
+    ),
+    (
+        "current platform",
+        "there is no build for this platform",
+        "Use a version of the provider that is built for this platform.",
+        [],
+    ),
+    (
+        "does not have a provider named",
+        "the registry has no provider of that name",
+        "Give the right source in required_providers, in every module that uses the provider.",
+        [],
+    ),
+    (
+        "input/output error|no space left|read-only file|text file busy|: permission denied",
+        "it could not be written to disk",
+        "Check the disk's space and health and the folder's permissions, then try again.",
+        ["init"],
+    ),
+    (
+        "x509|tls:",
+        "the server's certificate is not trusted",
+        "Add the proxy's or the registry's authority to this machine's trust store.",
+        [],
+    ),
+    (
+        "could not connect|dial tcp|timeout|deadline|no such host|connection re",
+        "the source could not be reached",
+        "Check the network and the proxy settings of this machine, or use a mirror.",
+        [],
+    ),
+    (
+        "(?i)credentials|authenticat|permission denied|40[13]",
+        "the source refused access",
+        "Give this machine credentials for the registry or repository.",
+        [],
+    ),
+    (
+        "Backend configuration",
+        "the backend's settings changed",
+        "Run init with -migrate-state to move the state, or with -reconfigure to use what the new backend holds.",
+        [],
+    ),
+    (
+        "not installed|nitialization required|lock file|has changed|unavailable provider|no package for",
+        "the working folder is not initialised for this configuration",
+        "Initialise it.",
+        ["init"],
+    ),
     ("", "see the error", "Check the source address and version that the error names, then try again.", ["init"]),
 ]
 
@@ -55,7 +110,10 @@ def dependency_cycle(case: Case) -> Finding | None:
     found = re.match(r"Cycle: (.*)|Self[- ]referen\w+(?: block)?:? ?(.*)", case.text)
     if not found:
         return None
-    members = [re.sub(r" \(expand\)", "", member) for member in re.findall(r'(?:[^\s,"]|"[^"]*")+(?: \([^)]*\))?', found[1] or case.address or "")]
+    members = [
+        re.sub(r" \(expand\)", "", member)
+        for member in re.findall(r'(?:[^\s,"]|"[^"]*")+(?: \([^)]*\))?', found[1] or case.address or "")
+    ]
     on_destroy = any("(destroy" in member for member in members)
     advice = (
         "The ring includes a destroy. Give the members the same create_before_destroy setting, or make the change in two applies."
@@ -63,7 +121,13 @@ def dependency_cycle(case: Case) -> Finding | None:
         else "Remove one of the references or depends_on entries between them, or move it into a resource of its own."
     )
     title = f"{listed(members)} depend on each other" if len(members) > 1 else f"{case.subject} refers to itself"
-    finding = case.finding("dependency-cycle", "dependency cycle: " + title, "No order of work satisfies that, so nothing was changed.", signature="", steps=[Step(advice)])
+    finding = case.finding(
+        "dependency-cycle",
+        "dependency cycle: " + title,
+        "No order of work satisfies that, so nothing was changed.",
+        signature="",
+        steps=[Step(advice)],
+    )
     finding.facts = {"members": ", ".join(members)} if members else {}
     return finding
 
@@ -71,7 +135,11 @@ def dependency_cycle(case: Case) -> Finding | None:
 @kind("config-error", "Core", "configuration")
 def config_error(case: Case) -> Finding | None:
     """The configuration is invalid: syntax, types, references, failed conditions, or a provider's own validation."""
-    return _config_finding(case, "high") if _LANGUAGE_ERROR.match(case.text) and not case.reply and not case.status else None
+    return (
+        _config_finding(case, "high")
+        if _LANGUAGE_ERROR.match(case.text) and not case.reply and not case.status
+        else None
+    )
 
 
 def rejected_by_provider(case: Case) -> Finding | None:
@@ -94,7 +162,9 @@ def _config_finding(case: Case, confidence: str) -> Finding:
         confidence=confidence,
         exchanges=[],
         facts={"where": failure.place or ""},
-        caveat="" if failure.shown or failure.reported else "The log has only the summary. The file, the line and the detail are printed on the console alone.",
+        caveat=""
+        if failure.shown or failure.reported
+        else "The log has only the summary. The file, the line and the detail are printed on the console alone.",
         signature=re.sub(r'"[^"]*"|`[^`]*`|[0-9]+', "", summary)[:60],
         steps=[Step(advice or f"Correct what the error names{f' in {where}' if where else ''}, then plan again.")],
     )
@@ -106,7 +176,9 @@ def install_failed(case: Case) -> Finding | None:
     if not _INSTALL_ERROR.match(case.text[:600]):
         return None
     _, reason, advice, arguments = next(row for row in _INSTALL_FAULTS if re.search(row[0], case.text))
-    name = case.find(r"for provider (\S+?):", r"while installing (\S+ v\S+?):", r'download module "([^"]+)"', r"Provider (\S+ v\S+)")
+    name = case.find(
+        r"for provider (\S+?):", r"while installing (\S+ v\S+?):", r'download module "([^"]+)"', r"Provider (\S+ v\S+)"
+    )
     title = f"installing {name} failed" if name else "the providers, modules or backend are not set up"
     return case.finding(
         "install-failed",
@@ -122,20 +194,34 @@ def install_failed(case: Case) -> Finding | None:
 def provisioner_failed(case: Case) -> Finding | None:
     """A provisioner's command failed, or could not connect. On create, that leaves the resource tainted."""
     failure = case.failure
-    if not failure.provisioner and not re.match(r"(?i)[\w-]+ provisioner error|error running command|error executing \"|timeout - last error", case.text):
+    if not failure.provisioner and not re.match(
+        r"(?i)[\w-]+ provisioner error|error running command|error executing \"|timeout - last error", case.text
+    ):
         return None
     status = case.find(r"exit status ([0-9]+)", r"exited with status ([0-9]+)")
     host = case.find(r"dial tcp (\S+?): ", r"SSH authentication failed \((\S+)\)")
     if host or "last error" in case.text:
-        story, advice = f"It could not connect to {host or 'the machine'}.", "Check the connection block, and that the machine is up and reachable from where Terraform runs."
+        story, advice = (
+            f"It could not connect to {host or 'the machine'}.",
+            "Check the connection block, and that the machine is up and reachable from where Terraform runs.",
+        )
     else:
-        story = f"Its command exited with status {status}{' (command not found)' if status == '127' else ''}." if status else ""
+        story = (
+            f"Its command exited with status {status}{' (command not found)' if status == '127' else ''}."
+            if status
+            else ""
+        )
         advice = "Run the command by hand on the same machine, and fix what it reports."
     error = error_moment(failure)._replace(quote=case.find(r"Output: (.+)"))
     error = error._replace(proof=(*error.proof, *filter(None, [failure.provisioner])))
     steps = [Step(advice)]
     if case.address and case.action != "delete":
-        steps.append(Step("The next apply replaces the resource and runs the provisioner again. If you finish the job by hand instead, clear the mark.", command(case.run, "untaint", case.address)))
+        steps.append(
+            Step(
+                "The next apply replaces the resource and runs the provisioner again. If you finish the job by hand instead, clear the mark.",
+                command(case.run, "untaint", case.address),
+            )
+        )
     return case.finding(
         "provisioner-failed",
         f"a provisioner of {case.subject} failed",
@@ -143,7 +229,9 @@ def provisioner_failed(case: Case) -> Finding | None:
         chain=[*case.chain()[:-1][:1], error],
         exchanges=[],
         facts={"exit status": status, "host": host},
-        caveat="" if story else "The log has only the summary. The command and its output are printed on the console alone.",
+        caveat=""
+        if story
+        else "The log has only the summary. The command and its output are printed on the console alone.",
         signature="connect" if host else "",
         steps=steps,
     )
@@ -159,6 +247,10 @@ def unclassified(case: Case) -> Finding:
         confidence="low",
         exchanges=[case.reply] if case.reply else case.calls[-1:],
         caveat="tflog does not recognise this error and does not guess at its cause.",
-        signature=" ".join(re.findall(r"\b[a-z]+\b(?![-_./0-9])", re.sub(r"\S*[-_./0-9(\"']\S*", " ", case.failure.summary[:300].lower()))[:8]),
+        signature=" ".join(
+            re.findall(
+                r"\b[a-z]+\b(?![-_./0-9])", re.sub(r"\S*[-_./0-9(\"']\S*", " ", case.failure.summary[:300].lower())
+            )[:8]
+        ),
         steps=[Step("Search the provider's tracker for the error's wording, leaving out names and ids.")],
     )

@@ -16,14 +16,20 @@ _LOST_PLUGIN = re.compile(
     r"Plugin did not respond|Request cancelled|The \S+ plugin crashed|(?:unexpected EOF|connection is shut down)$"
     r"|rpc error: code = (?:Unavailable desc = (?:transport is closing|error reading from server|connection error)|Canceled)"
 )
-_STOPPED = re.compile(r"(?i)execution halted|operation cancell?ed|context cancell?ed|request ?cancell?ed|interrupted|signal: interrupt")
-_CORE_FRAME = re.compile(r"github\.com/(?:hashicorp/terraform|opentofu/opentofu)/(?!helper|plugin|internal/logging|vendor|builtin)")
-_LIBRARY_FRAME = re.compile(r"(?:runtime|reflect|panic|sync|created by)\b|.*(?:terraform-plugin-|/terraform/helper/|go-cty|google\.golang\.org/grpc)")
+_STOPPED = re.compile(
+    r"(?i)execution halted|operation cancell?ed|context cancell?ed|request ?cancell?ed|interrupted|signal: interrupt"
+)
+_CORE_FRAME = re.compile(
+    r"github\.com/(?:hashicorp/terraform|opentofu/opentofu)/(?!helper|plugin|internal/logging|vendor|builtin)"
+)
+_LIBRARY_FRAME = re.compile(
+    r"(?:runtime|reflect|panic|sync|created by)\b|.*(?:terraform-plugin-|/terraform/helper/|go-cty|google\.golang\.org/grpc)"
+)
 
 
 def is_fallout(failure: Failure, cause: Finding) -> bool:
     """Whether the error only says that the plugin went away or the work was stopped."""
-    return bool(_LOST_PLUGIN.match(failure.text) or cause.kind == "interrupted" and _STOPPED.search(failure.text))
+    return bool(_LOST_PLUGIN.match(failure.text) or (cause.kind == "interrupted" and _STOPPED.search(failure.text)))
 
 
 def _victims(run: Run) -> list[Failure]:
@@ -55,11 +61,17 @@ def provider_panic(run: Run) -> Finding | None:
     """
     victims = _victims(run)
     panics = [panic for panic in run.panics if not _in_core(run, panic) and (panic.frames or victims)]
-    if run.outcome != "failed" or not panics and not any("plugin crashed" in failure.text for failure in victims):
+    if run.outcome != "failed" or (not panics and not any("plugin crashed" in failure.text for failure in victims)):
         return None
     if not panics:
         steps = [Step("Ask for the whole console output: the stack trace stands just above this error.")]
-        return Finding("provider-panic", "The provider crashed", "The input lacks the stack trace.", steps=steps, chain=[Moment("Error: " + victims[-1].summary, victims[-1].spans[0])])
+        return Finding(
+            "provider-panic",
+            "The provider crashed",
+            "The input lacks the stack trace.",
+            steps=steps,
+            chain=[Moment("Error: " + victims[-1].summary, victims[-1].spans[0])],
+        )
     panic = max(panics, key=lambda panic: (bool(panic.frames), bool(panic.plugin)))
     own = [frame for frame in panic.frames if not _LIBRARY_FRAME.match(frame.function)]
     frame = next((frame for frame in own if "terraform-provider-" in frame.function), own[0] if own else None)
@@ -88,11 +100,21 @@ def provider_panic(run: Run) -> Finding | None:
         ],
         exchanges=calls[-1:],
         caveat=f"The stack does not tell which of {listed(guilty)} caused it." if len(guilty) > 1 else "",
-        facts={"panic": panic.message} | ({"frame": f"{_short(frame)} {frame.position.rpartition('/')[2]}"} if frame else {}),
+        facts={"panic": panic.message}
+        | ({"frame": f"{_short(frame)} {frame.position.rpartition('/')[2]}"} if frame else {}),
         signature=_short(frame) if frame else "",
         steps=[
-            Step(f"Try the newest version of the provider, and search its tracker for {_short(frame).rpartition('.')[2] if frame else 'the message'}."),
-            Step("If it is not known, report it with the stack trace" + (" and the last response, which may be what the code did not expect." if calls else " and the resource's configuration.")),
+            Step(
+                f"Try the newest version of the provider, and search its tracker for {_short(frame).rpartition('.')[2] if frame else 'the message'}."
+            ),
+            Step(
+                "If it is not known, report it with the stack trace"
+                + (
+                    " and the last response, which may be what the code did not expect."
+                    if calls
+                    else " and the resource's configuration."
+                )
+            ),
         ],
     )
 
@@ -122,19 +144,29 @@ def core_panic(run: Run) -> Finding | None:
         return None
     frame = next((frame for frame in panic.frames if _CORE_FRAME.match(frame.function)), None) if panic else None
     named = [resource_of(vertex_name(statement.values["vertex"])) for statement in run.said("vertex_panic")]
-    named += [resource_of(word) for word in (panic.message.split() if panic else []) if re.match(r"[a-z]\w*_\w+\.\w|module\.", word)]
+    named += [
+        resource_of(word)
+        for word in (panic.message.split() if panic else [])
+        if re.match(r"[a-z]\w*_\w+\.\w|module\.", word)
+    ]
     chain = [Moment(f"{run.product} crashes", sign.span, sign.time) for sign in signs[:1]]
     if panic:
         chain += [Moment(f"panic: {panic.message}", panic.span), *([_frame_moment(panic, frame)] if frame else [])]
     return Finding(
         "core-panic",
         f"{run.product} itself crashed",
-        f'It panicked with "{panic.message}"' + (f" in {_short(frame)}." if frame else ".") if panic else "The input lacks the stack trace.",
+        f'It panicked with "{panic.message}"' + (f" in {_short(frame)}." if frame else ".")
+        if panic
+        else "The input lacks the stack trace.",
         next(filter(None, named), None),
         chain=chain,
         facts={"panic": panic.message} if panic else {},
         signature=_short(frame) if frame else "",
-        steps=[Step(f"Try the newest {run.product}. If it still crashes, report it to {run.product}, not to a provider, with the stack trace.")],
+        steps=[
+            Step(
+                f"Try the newest {run.product}. If it still crashes, report it to {run.product}, not to a provider, with the stack trace."
+            )
+        ],
     )
 
 
@@ -157,11 +189,17 @@ def provider_killed(run: Run) -> Finding | None:
         f'Its process ended with "{process.error}" in the middle of its work. It left no stack trace, and {run.product} was not stopping it.',
         addresses.pop() if len(addresses) == 1 else None,
         chain=[Moment(f"provider exits: {process.error}", process.exit, process.exited)],
-        caveat="The log does not show who sent the signal." + (" Running out of memory is the usual reason." if by_kill else ""),
+        caveat="The log does not show who sent the signal."
+        + (" Running out of memory is the usual reason." if by_kill else ""),
         signature=process.error,
         steps=[
-            Step("Look for an out-of-memory kill in the kernel log, or in the events of the container or CI job.", "dmesg -T | grep -i 'killed process'"),
-            Step("If there is one, give the job more memory or lower -parallelism. If not, look at security software and job time limits."),
+            Step(
+                "Look for an out-of-memory kill in the kernel log, or in the events of the container or CI job.",
+                "dmesg -T | grep -i 'killed process'",
+            ),
+            Step(
+                "If there is one, give the job more memory or lower -parallelism. If not, look at security software and job time limits."
+            ),
         ],
     )
 
@@ -174,13 +212,18 @@ def interrupted(run: Run) -> Finding | None:
         return None
     cut_short = [f for f in run.failures if f.address and _STOPPED.search(f.text)]
     calls = [call for failure in cut_short[:3] for call in Case(run, failure).calls[-1:] if not call.response]
-    waiting = [failure.address for failure in cut_short if failure.address] or [o.address for o in run.operations if o.shown and not o.completed]
+    waiting = [failure.address for failure in cut_short if failure.address] or [
+        o.address for o in run.operations if o.shown and not o.completed
+    ]
     return Finding(
         "interrupted",
         "The run was interrupted",
-        f"{run.product} received Ctrl-C or a termination signal" + (f" while it was working on {listed(waiting)}." if waiting else "."),
+        f"{run.product} received Ctrl-C or a termination signal"
+        + (f" while it was working on {listed(waiting)}." if waiting else "."),
         chain=[*call_moments(calls), *(Moment("interrupt", sign.span, sign.time) for sign in signs[:3])],
         exchanges=calls,
         caveat="The log does not show who sent it: a person, or a CI system that cancelled the job or hit its time limit.",
-        steps=[Step("Find out why it was stopped. If it seemed stuck, what it was waiting for is the thing to look into.")],
+        steps=[
+            Step("Find out why it was stopped. If it seemed stuck, what it was waiting for is the thing to look into.")
+        ],
     )

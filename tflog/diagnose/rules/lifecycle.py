@@ -23,7 +23,9 @@ def _plan_entry(run: Run, address: str | None) -> Statement | None:
 
 def tainted_entries(run: Run) -> dict[str, Statement]:
     entries = {modern(entry.values["old_address"]): entry for entry in run.said("plan_tainted")}
-    return entries | {e.values["address"]: e for e in run.said("plan_entry") if e.values["planned"].startswith("is tainted")}
+    return entries | {
+        e.values["address"]: e for e in run.said("plan_entry") if e.values["planned"].startswith("is tainted")
+    }
 
 
 def _failed_create(case: Case) -> Moment | None:
@@ -36,7 +38,9 @@ def _failed_create(case: Case) -> Moment | None:
                 if operation.action != "create" or not operation.failures:
                     return None
                 moment = error_moment(operation.failures[0])
-                return moment._replace(text=f"run {number} fails to create it", quote=operation.failures[0].text, time=None)
+                return moment._replace(
+                    text=f"run {number} fails to create it", quote=operation.failures[0].text, time=None
+                )
     return None
 
 
@@ -66,10 +70,20 @@ def tainted(case: Case) -> Finding | None:
         caveat="" if origin else "The input does not show what tainted it: that was an earlier run.",
         steps=[
             Step("If the object works, clear the mark and plan again.", command(case.run, "untaint", address)),
-            Step("If it is broken, fix what made its create fail, lift prevent_destroy for one apply, and let it be replaced.", warning=_LOSES_DATA),
+            Step(
+                "If it is broken, fix what made its create fail, lift prevent_destroy for one apply, and let it be replaced.",
+                warning=_LOSES_DATA,
+            ),
         ],
     )
-    finding.consequences.append(Finding("prevent-destroy", "prevent_destroy stopped the plan", resource=case.address, chain=[error_moment(case.failure)]))
+    finding.consequences.append(
+        Finding(
+            "prevent-destroy",
+            "prevent_destroy stopped the plan",
+            resource=case.address,
+            chain=[error_moment(case.failure)],
+        )
+    )
     return finding
 
 
@@ -85,21 +99,38 @@ def prevent_destroy(case: Case) -> Finding | None:
     forcing = forcing_attributes(entry.span) if entry else []
     names = listed(name for name, _ in forcing)
     if forcing:
-        why, keep = f"Changing {names} forces a replacement.", f"To keep the object, undo the change to {names}, or list it in ignore_changes."
+        why, keep = (
+            f"Changing {names} forces a replacement.",
+            f"To keep the object, undo the change to {names}, or list it in ignore_changes.",
+        )
     elif entry or case.run.command == "destroy":
-        why = f"The plan says that it {entry.values['planned']}." if entry else "The command destroys everything in the state."
+        why = (
+            f"The plan says that it {entry.values['planned']}."
+            if entry
+            else "The command destroys everything in the state."
+        )
         keep = "To keep the object, leave it out of this plan; if it was renamed or its key changed, add a moved block."
     else:
-        why, keep = "", "To see why, read this resource's entry in the plan: look for '# forces replacement' or 'is tainted'."
+        why, keep = (
+            "",
+            "To see why, read this resource's entry in the plan: look for '# forces replacement' or 'is tainted'.",
+        )
     planned = [Moment(f"plan: {case.address} {entry.values['planned']}", entry.span, entry.time)] if entry else []
     return case.finding(
         "prevent-destroy",
         f"the plan would destroy {case.subject}, which prevent_destroy forbids",
         f"{why} Nothing was changed.".strip(),
-        chain=[*planned, *(Moment(f"{name} forces replacement", span) for name, span in forcing[:4]), error_moment(case.failure)],
+        chain=[
+            *planned,
+            *(Moment(f"{name} forces replacement", span) for name, span in forcing[:4]),
+            error_moment(case.failure),
+        ],
         exchanges=[],
         signature="",
         facts={"forces replacement": names},
         caveat="" if why else "The input does not show why it would be destroyed.",
-        steps=[Step(keep), Step("If destroying it is intended, remove prevent_destroy for this apply.", warning=_LOSES_DATA)],
+        steps=[
+            Step(keep),
+            Step("If destroying it is intended, remove prevent_destroy for this apply.", warning=_LOSES_DATA),
+        ],
     )

@@ -10,10 +10,26 @@ from tflog.diagnose.findings import Finding, Step, counted
 
 # What happened, as the error words it and as we do, and what to check.
 _FAULTS = [
-    ("no such host|name resolution|server misbehaving", "could not be resolved", "Check the spelling of {host}, the region in it, and DNS on this machine."),
-    ("refused", "refused the connection", "Check that {host} is the right endpoint and that the service is listening there."),
-    ("reset|broken pipe|forcibly closed|eof|connection lost|closed idle", "dropped the connection", "Run again. If it recurs, look at proxies, VPNs and firewalls between this machine and {host}."),
-    ("", "could not be reached", "Check the route from this machine to {host}: proxy settings, VPN, firewall and private endpoints."),
+    (
+        "no such host|name resolution|server misbehaving",
+        "could not be resolved",
+        "Check the spelling of {host}, the region in it, and DNS on this machine.",
+    ),
+    (
+        "refused",
+        "refused the connection",
+        "Check that {host} is the right endpoint and that the service is listening there.",
+    ),
+    (
+        "reset|broken pipe|forcibly closed|eof|connection lost|closed idle",
+        "dropped the connection",
+        "Run again. If it recurs, look at proxies, VPNs and firewalls between this machine and {host}.",
+    ),
+    (
+        "",
+        "could not be reached",
+        "Check the route from this machine to {host}: proxy settings, VPN, firewall and private endpoints.",
+    ),
 ]
 
 
@@ -32,10 +48,14 @@ def network_error(case: Case) -> Finding | None:
     host = _host(case)
     _, fault, advice = next(row for row in _FAULTS if re.search(row[0], case.own_words))
     unanswered = [exchange for exchange in case.calls if not exchange.response]
-    story = f"The provider got no answer from {host}" + (f" in {counted(len(unanswered), 'attempt')}." if len(unanswered) > 1 else ".")
+    story = f"The provider got no answer from {host}" + (
+        f" in {counted(len(unanswered), 'attempt')}." if len(unanswered) > 1 else "."
+    )
     unconfigured = re.fullmatch(r"(?:localhost|127\.0\.0\.1|\[::1\])(?::80(?:80)?)?", host)
     if unconfigured:
-        story += " That is a provider's fallback when it has no endpoint, so it is probably not configured (an inference)."
+        story += (
+            " That is a provider's fallback when it has no endpoint, so it is probably not configured (an inference)."
+        )
         advice = "Give the provider its endpoint and credentials. If they come from a resource that does not exist yet, create that first."
     return case.finding(
         "network-error",
@@ -56,7 +76,10 @@ def tls_error(case: Case) -> Finding | None:
         return None
     host = _host(case)
     if "unknown authority" in case.text or "not trusted" in case.text:
-        fault, story = "is not trusted", "It is signed by an authority that this machine does not know: a private CA, or a proxy that inspects TLS."
+        fault, story = (
+            "is not trusted",
+            "It is signed by an authority that this machine does not know: a private CA, or a proxy that inspects TLS.",
+        )
         advice = "Add that authority's certificate to the system's trust store (on Linux, SSL_CERT_FILE also works) or to the provider's CA setting."
     elif "expired" in case.text or "not yet valid" in case.text:
         fault, story = "is out of date", "Either it has expired, or this machine's clock is wrong."
@@ -85,9 +108,22 @@ def bad_response(case: Case) -> Finding | None:
     if page or "'<'" in case.text or "proxy authentication" in case.own_words:
         host = reply.url_parts[0] if reply else _host(case)
         story = "An HTML page came back where the provider expected the API's data. A proxy, a firewall or a login page probably answered in its place."
-        steps = [Step(f"Read the page, then let {host} through that proxy or correct the endpoint. Check HTTPS_PROXY and NO_PROXY.")]
-        return case.finding("bad-response", f"{case.doing} got a web page, not an API response", story, steps=steps, signature="page", confidence="high" if case.means("bad-response") else "medium")
-    steps = [Step("Upgrade the provider, as the API may have changed; if it still fails, report it there with the response.")]
+        steps = [
+            Step(
+                f"Read the page, then let {host} through that proxy or correct the endpoint. Check HTTPS_PROXY and NO_PROXY."
+            )
+        ]
+        return case.finding(
+            "bad-response",
+            f"{case.doing} got a web page, not an API response",
+            story,
+            steps=steps,
+            signature="page",
+            confidence="high" if case.means("bad-response") else "medium",
+        )
+    steps = [
+        Step("Upgrade the provider, as the API may have changed; if it still fails, report it there with the response.")
+    ]
     return case.finding(
         "bad-response",
         f"{case.doing} got a response that the provider could not decode",

@@ -48,8 +48,19 @@ def setbacks(exchanges: list[Exchange]) -> Iterator[tuple[str, list[Exchange], E
                     # Only reads after the create count: one before it is an existence check.
                     write = accepted_write(writes[exchange.operation])
                     failed = [e for e in failed if write and e.first.span.position > write.first.span.position]
-                    later = [e for e in writes[exchange.operation] if failed and e.first.span.position > failed[0].first.span.position]
-                    meaning = "not-found-after-create" if failed and not later[:1] or failed and later[0].first.span.position > exchange.first.span.position else None
+                    later = [
+                        e
+                        for e in writes[exchange.operation]
+                        if failed and e.first.span.position > failed[0].first.span.position
+                    ]
+                    meaning = (
+                        "not-found-after-create"
+                        if (failed
+                        and not later[:1])
+                        or (failed
+                        and later[0].first.span.position > exchange.first.span.position)
+                        else None
+                    )
                 if meaning in _SURVIVED:
                     yield meaning, failed, exchange
 
@@ -90,7 +101,10 @@ def survived(run: Run) -> Iterator[Finding]:
 def _troubled_windows(run: Run) -> Iterator[list[Exchange]]:
     """All calls; of a very large run, those around the first and last few responses of each error status."""
     if not run.traffic.is_large:
-        if any(mark.status >= 400 or not mark.status and not mark.kind.endswith(("request", "banner")) for mark in run.traffic.dumps):
+        if any(
+            mark.status >= 400 or (not mark.status and not mark.kind.endswith(("request", "banner")))
+            for mark in run.traffic.dumps
+        ):
             yield run.traffic.all
         return
     by_status = defaultdict(list)
@@ -109,7 +123,10 @@ def _retried_unseen(run: Run, known: set[str]) -> Iterator[Finding]:
         if retries and name not in known and run.outcome == "succeeded":
             lost = sum(duration_seconds(retry.values["wait"]) for retry in retries)
             title = f"{counted(len(retries), 'attempt')} {_SURVIVED[name]} and retried, costing {spoken(lost)}"
-            chain = [Moment(f"{r.values['method']} {r.values['url']}", r.span, r.time, status=int(r.values["status"])) for r in retries[:3]]
+            chain = [
+                Moment(f"{r.values['method']} {r.values['url']}", r.span, r.time, status=int(r.values["status"]))
+                for r in retries[:3]
+            ]
             yield Finding(name, title, chain=chain, seconds_lost=lost)
 
 
@@ -121,7 +138,8 @@ def deleted_outside_terraform(run: Run) -> Iterator[Finding]:
     dropped = [
         line
         for line in run.said("gone")
-        if (index := bisect_right(starts, line.span.position)) and run.phases[index - 1].name.startswith(("plan", "refresh"))
+        if (index := bisect_right(starts, line.span.position))
+        and run.phases[index - 1].name.startswith(("plan", "refresh"))
     ]
     addresses = [entry.values["address"] for entry in entries]
     for line in dropped[:3] if not addresses else ():
@@ -153,7 +171,10 @@ def forced_replacement(run: Run) -> Iterator[Finding]:
             resource=addresses[0],
             others=addresses[1:],
             facts={"forces replacement": names} if names else {},
-            chain=[Moment(f"plan: {addresses[0]} must be replaced", entries[0].span), *(Moment(f"{name} forces replacement", span) for name, span in forcing[:4])],
+            chain=[
+                Moment(f"plan: {addresses[0]} must be replaced", entries[0].span),
+                *(Moment(f"{name} forces replacement", span) for name, span in forcing[:4]),
+            ],
         )
 
 

@@ -15,16 +15,46 @@ _NOT_STARTED = re.compile(
 _NOT_INSTALLED = re.compile(r"unavailable provider|unknown provider|no package for|does not match any of the checksums")
 # How the error words it, the reason in ours, and the advice.
 _START_FAULTS = [
-    ("exec format error|[Bb]ad CPU type|not a valid Win32", "it is built for another architecture", "Delete the .terraform folder and any plugin cache or mirror copied from another machine, then install the build for this one."),
-    ("permission denied|Access is denied", "it may not be executed", "Make the binary executable, and check that its folder is not mounted noexec or blocked by security software."),
-    ("ncompatible API version", "it speaks another plugin protocol", "Use a version of the provider that supports this CLI version, then install it."),
-    ("authentication handshake failed|x509", "the TLS handshake with it failed", "This connection never leaves the machine. Exempt the CLI and its providers from antivirus or proxy software that inspects local TLS."),
-    ("no such file or directory", "it, or the loader it needs, is missing", "Install it again. On Alpine, a provider built for glibc needs a compatibility layer or another image."),
-    ("waiting for plugin to start", "it did not answer in time", "Check for a starved machine, an emulated architecture, or a scanner that holds up new programs."),
-    ("", "it exited without a handshake", "Run the provider's binary by hand to see its own error, and install it again if it is damaged."),
+    (
+        "exec format error|[Bb]ad CPU type|not a valid Win32",
+        "it is built for another architecture",
+        "Delete the .terraform folder and any plugin cache or mirror copied from another machine, then install the build for this one.",
+    ),
+    (
+        "permission denied|Access is denied",
+        "it may not be executed",
+        "Make the binary executable, and check that its folder is not mounted noexec or blocked by security software.",
+    ),
+    (
+        "ncompatible API version",
+        "it speaks another plugin protocol",
+        "Use a version of the provider that supports this CLI version, then install it.",
+    ),
+    (
+        "authentication handshake failed|x509",
+        "the TLS handshake with it failed",
+        "This connection never leaves the machine. Exempt the CLI and its providers from antivirus or proxy software that inspects local TLS.",
+    ),
+    (
+        "no such file or directory",
+        "it, or the loader it needs, is missing",
+        "Install it again. On Alpine, a provider built for glibc needs a compatibility layer or another image.",
+    ),
+    (
+        "waiting for plugin to start",
+        "it did not answer in time",
+        "Check for a starved machine, an emulated architecture, or a scanner that holds up new programs.",
+    ),
+    (
+        "",
+        "it exited without a handshake",
+        "Run the provider's binary by hand to see its own error, and install it again if it is damaged.",
+    ),
 ]
 _TOO_LARGE = re.compile(r"message larger than max \(([0-9]+) vs\. ([0-9]+)\)")
-_RPC_SUMMARY = re.compile(r"Plugin did not respond|Plugin error|Request cancelled|Unsupported plugin method|rpc error: code|unexpected EOF$")
+_RPC_SUMMARY = re.compile(
+    r"Plugin did not respond|Plugin error|Request cancelled|Unsupported plugin method|rpc error: code|unexpected EOF$"
+)
 
 
 def _rpc_text(case: Case) -> str:
@@ -34,18 +64,24 @@ def _rpc_text(case: Case) -> str:
 def _rpc_chain(case: Case) -> list[Moment]:
     failure = case.failure
     own = failure.rpc_span and failure.rpc_span != failure.spans[0]
-    return case.chain(between=[Moment(f"{failure.rpc}: {failure.rpc_error}", failure.rpc_span, failure.time)] if own and failure.rpc_span else [])
+    return case.chain(
+        between=[Moment(f"{failure.rpc}: {failure.rpc_error}", failure.rpc_span, failure.time)]
+        if own and failure.rpc_span
+        else []
+    )
 
 
 @kind("provider-start-failed", "Plugin and RPC", "environment")
 def provider_start_failed(case: Case) -> Finding | None:
     """The provider's program could not be started: architecture, permission, handshake or protocol."""
     text = _rpc_text(case)
-    at_start = _NOT_STARTED.search(text) or case.failure.rpc and "authentication handshake failed" in text
+    at_start = _NOT_STARTED.search(text) or (case.failure.rpc and "authentication handshake failed" in text)
     if not at_start or _NOT_INSTALLED.search(text) or _TOO_LARGE.search(text):
         return None
     wording, reason, advice = next(row for row in _START_FAULTS if re.search(row[0], text))
-    name = case.find(r'instantiate provider "([^"]+)"', r"schema for provider (\S+?):", r"terraform-provider-([a-z0-9-]+)")
+    name = case.find(
+        r'instantiate provider "([^"]+)"', r"schema for provider (\S+?):", r"terraform-provider-([a-z0-9-]+)"
+    )
     protocol = case.find(r"Plugin version: [0-9]+, (?:Client|Core) versions?: \[[0-9 ]+\]")
     reinstall = command(case.run, "init", *(["-upgrade"] if protocol else [])) if "install" in advice else ""
     return case.finding(
@@ -67,9 +103,19 @@ def rpc_too_large(case: Case) -> Finding | None:
     if not found:
         return None
     size, limit = (f"{int(number[:18]) / 2**20:.1f} MiB" for number in found.groups())
-    steps = [Step(f"Make {case.subject} smaller: pass large content by file name or URL, or split it over several resources.")]
+    steps = [
+        Step(
+            f"Make {case.subject} smaller: pass large content by file name or URL, or split it over several resources."
+        )
+    ]
     if found[2] == "4194304":
-        steps.insert(0, Step("Upgrade the provider: 4 MiB is gRPC's default, and providers built on a current SDK accept 256 MiB.", command(case.run, "init", "-upgrade")))
+        steps.insert(
+            0,
+            Step(
+                "Upgrade the provider: 4 MiB is gRPC's default, and providers built on a current SDK accept 256 MiB.",
+                command(case.run, "init", "-upgrade"),
+            ),
+        )
     return case.finding(
         "rpc-too-large",
         f"{case.subject} is too large to pass between {case.run.product} and the provider",
@@ -89,15 +135,26 @@ def rpc_failed(case: Case) -> Finding | None:
     """
     text = _rpc_text(case)
     code = re.search(r"code = (\w+)", text)
-    if not _RPC_SUMMARY.match(case.text) or case.text.startswith("rpc error") and case.failure.reported:
+    if not _RPC_SUMMARY.match(case.text) or (case.text.startswith("rpc error") and case.failure.reported):
         return None
-    if case.text.startswith("rpc error") and code and code[1] not in ("Unavailable", "Canceled", "Unimplemented", "Internal", "Unknown"):
+    if (
+        case.text.startswith("rpc error")
+        and code
+        and code[1] not in ("Unavailable", "Canceled", "Unimplemented", "Internal", "Unknown")
+    ):
         return None
     exit_error = next((process.error for process in case.run.processes if process.error and not process.forced), "")
-    if case.text.startswith("Unsupported") or code and code[1] == "Unimplemented":
-        story, step = "The provider does not implement this call; it is older than the feature in use.", Step("Upgrade the provider.", command(case.run, "init", "-upgrade"))
+    if case.text.startswith("Unsupported") or (code and code[1] == "Unimplemented"):
+        story, step = (
+            "The provider does not implement this call; it is older than the feature in use.",
+            Step("Upgrade the provider.", command(case.run, "init", "-upgrade")),
+        )
     elif case.run.has_log:
-        story = "The provider stopped answering" + (f' and exited with "{exit_error}".' if exit_error else ".") + " The log shows no panic, kill or interrupt."
+        story = (
+            "The provider stopped answering"
+            + (f' and exited with "{exit_error}".' if exit_error else ".")
+            + " The log shows no panic, kill or interrupt."
+        )
         step = Step("Read the provider's last lines before this error, then try its newest version.")
     else:
         story = "The provider stopped answering. The console alone does not show whether it crashed or was killed."

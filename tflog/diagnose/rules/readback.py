@@ -15,11 +15,19 @@ from tflog.parse.events import Statement
 from tflog.timeline.content import tokens
 from tflog.timeline.model import Exchange
 
-VANISHED = re.compile(r"(?<!: \.)(?:[Rr]oot (?:object|resource)|value(?: for|:)) was present, but now absent|Missing Resource State After Create")
+VANISHED = re.compile(
+    r"(?<!: \.)(?:[Rr]oot (?:object|resource)|value(?: for|:)) was present, but now absent|Missing Resource State After Create"
+)
 _INCONSISTENT = "Provider produced inconsistent result after apply"
-_AFTER_CREATE = re.compile(r"(?i)waiting for [^:]{0,200}(?:creat|to (?:be|become) (?:available|ready|visible))|after creat|reading back")
-_READING = re.compile(r"(?i)\A(?:error:? |failed to |unable to |could not )?(?:read|retriev|wait|describ|get|fetch|find)")
-_NEXT_PAGE = re.compile(r'(?i)"(next_?page_?token|next_?token|next_?marker|(?:@odata\.)?next_?link|next_?cursor)": ?"[^"]|<(next(?:token|marker))>[^<]')
+_AFTER_CREATE = re.compile(
+    r"(?i)waiting for [^:]{0,200}(?:creat|to (?:be|become) (?:available|ready|visible))|after creat|reading back"
+)
+_READING = re.compile(
+    r"(?i)\A(?:error:? |failed to |unable to |could not )?(?:read|retriev|wait|describ|get|fetch|find)"
+)
+_NEXT_PAGE = re.compile(
+    r'(?i)"(next_?page_?token|next_?token|next_?marker|(?:@odata\.)?next_?link|next_?cursor)": ?"[^"]|<(next(?:token|marker))>[^<]'
+)
 
 
 @kind("not-found-after-create", "Timing", "provider or API")
@@ -41,16 +49,18 @@ def not_found_after_create(case: Case) -> Finding | None:
     undetailed = case.text == _INCONSISTENT
     gone = _gone_line(case) if vanished or undetailed else None
     if vanished or undetailed:
-        if not (vanished or gone or write and misses):
+        if not (vanished or gone or (write and misses)):
             return None
         proven = bool(misses or gone)
     else:
-        if not (case.means("not-found") or misses and wording.says("timeout", case.own_words)):
+        if not (case.means("not-found") or (misses and wording.says("timeout", case.own_words))):
             return None
         if case.reply and not case.reply.is_read:
             return None
-        proven = bool(write and (misses or answered[-1].is_read and answered[-1].succeeded and _READING.match(case.text)))
-        told = _AFTER_CREATE.search(case.text) or case.action == "create" and _READING.match(case.text)
+        proven = bool(
+            write and (misses or (answered[-1].is_read and answered[-1].succeeded and _READING.match(case.text)))
+        )
+        told = _AFTER_CREATE.search(case.text) or (case.action == "create" and _READING.match(case.text))
         if not proven and (answered or not told):
             return None
     read = misses[-1] if misses else answered[-1] if answered and answered[-1].is_read and write else None
@@ -76,7 +86,11 @@ def _gone_line(case: Case) -> Statement | None:
     lines = [line for line in lines if abs((line.time or 0) - (error.time or line.time or 0)) < 3][:200]
     own = {token for exchange in case.calls for token in tokens(exchange.first.url + " " + exchange.first.body)}
     anchor = error.spans[0].position
-    return max(lines, key=lambda line: (len(own & tokens(line.values["text"])), -abs(line.span.position - anchor)), default=None)
+    return max(
+        lines,
+        key=lambda line: (len(own & tokens(line.values["text"])), -abs(line.span.position - anchor)),
+        default=None,
+    )
 
 
 def _describe(
@@ -100,15 +114,27 @@ def _describe(
 
     story = "The create call succeeded. " if created else ""
     if read:
-        result = f"got {read.status}" + (" (not found)" if read.status != 404 else "") if misses else "did not find it in the answer"
+        result = (
+            f"got {read.status}" + (" (not found)" if read.status != 404 else "")
+            if misses
+            else "did not find it in the answer"
+        )
         story += f"{spoken(delay) + ' later' if delay is not None else 'Then'} the provider read the object back, {result} and "
     else:
         story = "After the create, the provider's read found nothing, so it "
-    story += "dropped the resource from state. Terraform reports that as an inconsistent result." if dropped else "gave up."
+    story += (
+        "dropped the resource from state. Terraform reports that as an inconsistent result." if dropped else "gave up."
+    )
     restore = (
-        Step("If it exists, bring it under management instead of creating it again.", command(run, "import", case.address or "ADDRESS", returned[0] if returned else "ID"))
+        Step(
+            "If it exists, bring it under management instead of creating it again.",
+            command(run, "import", case.address or "ADDRESS", returned[0] if returned else "ID"),
+        )
         if dropped
-        else Step("If it exists and is complete, keep it: the next apply would replace it.", command(run, "untaint", case.address or "ADDRESS"))
+        else Step(
+            "If it exists and is complete, keep it: the next apply would replace it.",
+            command(run, "untaint", case.address or "ADDRESS"),
+        )
     )
     if renamed:
         variant, look_at = "other-name", "provider or configuration"
@@ -123,7 +149,10 @@ def _describe(
         variant, look_at = "unread-pages", "provider"
         story += f" It looked in a listing that has further pages ({page[1] or page[2]}), and never fetched them."
         caveat = "That the object is on a later page is an inference: the log does not show those pages."
-        steps = [Step("Report to the provider that this read must follow the listing's pages. Rerunning will not help."), restore]
+        steps = [
+            Step("Report to the provider that this read must follow the listing's pages. Rerunning will not help."),
+            restore,
+        ]
     else:
         variant, look_at = "never-appeared", ""
         caveat = _caveat(misses, read)
@@ -159,7 +188,11 @@ def _describe(
 
 def _renamed(write: Exchange, read: Exchange, asked: str, returned: list[str]) -> bool:
     sent = unquote(read.first.url) + read.first.body
-    return bool(write.response and asked not in write.response.body and not any(name.rpartition("/")[2] in sent for name in returned))
+    return bool(
+        write.response
+        and asked not in write.response.body
+        and not any(name.rpartition("/")[2] in sent for name in returned)
+    )
 
 
 def _between(earlier: Exchange | None, later: Exchange | None) -> float | None:

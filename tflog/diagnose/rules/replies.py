@@ -24,7 +24,15 @@ def in_failed_operation(case: Case) -> bool:
     return bool(_FAILED_OPERATION.search(case.text)) and not case.status
 
 
-def refusal(case: Case, name: str, title: str, steps: list[Step], facts: dict[str, str] | None = None, lead: str = "", **details: Any) -> Finding:
+def refusal(
+    case: Case,
+    name: str,
+    title: str,
+    steps: list[Step],
+    facts: dict[str, str] | None = None,
+    lead: str = "",
+    **details: Any,
+) -> Finding:
     """A finding about an API's answer, with the symptom that Terraform printed in its place, if any."""
     repeats = [exchange for exchange in case.repeats if exchange.error]
     operation = name != "operation-failed" and in_failed_operation(case)
@@ -42,9 +50,18 @@ def refusal(case: Case, name: str, title: str, steps: list[Step], facts: dict[st
         said = " ".join(case.failure.detail.partition("\n\n")[0].split())
     story = " ".join(filter(None, [lead, story, f'It said: "{said}"' if said and not case.reply else ""]))
     by_wording = bool(case.meaning and case.meaning[1])
-    details.setdefault("confidence", "high" if by_wording or case.status in (401, 403, 422, 429) or (case.status or 0) >= 500 else "medium")
+    details.setdefault(
+        "confidence",
+        "high" if by_wording or case.status in (401, 403, 422, 429) or (case.status or 0) >= 500 else "medium",
+    )
     finding = case.finding(name, title, story, steps=steps, facts=facts or {}, **details)
-    symptom = "operation-failed" if operation else "timeout" if len(repeats) > 1 and wording.says("timeout", case.own_words) else ""
+    symptom = (
+        "operation-failed"
+        if operation
+        else "timeout"
+        if len(repeats) > 1 and wording.says("timeout", case.own_words)
+        else ""
+    )
     if symptom and symptom != name:
         text = "The operation failed for this reason" if operation else "The timeout is only where the retries ended"
         finding.consequences.append(Finding(symptom, text, resource=case.address, chain=[error_moment(case.failure)]))
@@ -77,14 +94,25 @@ def already_exists(case: Case) -> Finding | None:
             signature="collided with own retry",
             facts={"state": "dropped"},
         )
-        collision = Finding("already-exists", "The retry found the object there", resource=case.address, chain=[error_moment(case.failure)])
+        collision = Finding(
+            "already-exists",
+            "The retry found the object there",
+            resource=case.address,
+            chain=[error_moment(case.failure)],
+        )
         finding.consequences.append(collision)
         return finding
     steps = [
-        Step(f"If the existing object is the one you mean, import it.{hint}", adopt, "Once imported, Terraform may change or destroy it. Make sure that no other state manages it."),
+        Step(
+            f"If the existing object is the one you mean, import it.{hint}",
+            adopt,
+            "Once imported, Terraform may change or destroy it. Make sure that no other state manages it.",
+        ),
         Step("If it is not, choose another name."),
     ]
-    return refusal(case, "already-exists", f"{case.subject} could not be created: it already exists", steps, {"id": remote_id})
+    return refusal(
+        case, "already-exists", f"{case.subject} could not be created: it already exists", steps, {"id": remote_id}
+    )
 
 
 @kind("conflict", "API", "configuration")
@@ -115,13 +143,21 @@ def not_found(case: Case) -> Finding | None:
         Step("Check the name or id in the error, and the account, project and region that it is looked for in."),
         Step("If it does exist, check access: some APIs answer 'not found' for what the caller may not see."),
     ]
-    return refusal(case, "not-found", f"{case.doing} refers to something that was not found", steps, confidence="high" if case.status else "medium")
+    return refusal(
+        case,
+        "not-found",
+        f"{case.doing} refers to something that was not found",
+        steps,
+        confidence="high" if case.status else "medium",
+    )
 
 
 @kind("invalid-request", "API", "configuration")
 def invalid_request(case: Case) -> Finding | None:
     """The API rejected a value in the request."""
-    if not case.means("invalid-request") or not (case.status or case.reply or case.code or case.action in ("create", "update", "delete")):
+    if not case.means("invalid-request") or not (
+        case.status or case.reply or case.code or case.action in ("create", "update", "delete")
+    ):
         return None
     where = f" ({case.failure.place})" if case.failure.place else ""
     steps = [
@@ -129,7 +165,9 @@ def invalid_request(case: Case) -> Finding | None:
         Step("If the configuration does not set that value, the provider built a wrong request: report it there."),
     ]
     sure = bool(case.status and case.meaning and (case.meaning[1] or case.reply))
-    return refusal(case, "invalid-request", f"{case.doing} was rejected as invalid", steps, confidence="high" if sure else "medium")
+    return refusal(
+        case, "invalid-request", f"{case.doing} was rejected as invalid", steps, confidence="high" if sure else "medium"
+    )
 
 
 @kind("server-error", "API", "API")
@@ -142,7 +180,9 @@ def server_error(case: Case) -> Finding | None:
         return None
     steps = [
         Step("Check the vendor's status page, then run again."),
-        Step("If it persists, give the vendor the time and the request id: only the server's own logs show the reason."),
+        Step(
+            "If it persists, give the vendor the time and the request id: only the server's own logs show the reason."
+        ),
     ]
     return refusal(case, "server-error", f"{case.doing} failed on the API's side", steps)
 
@@ -161,4 +201,11 @@ def operation_failed(case: Case) -> Finding | None:
         Step("If it names nothing that you control, give the vendor the time and the request id."),
     ]
     sure = bool(case.reply or state or accepted_write(case.calls))
-    return refusal(case, "operation-failed", f"{case.doing} was accepted, then failed", steps, {"state": state}, confidence="high" if sure else "medium")
+    return refusal(
+        case,
+        "operation-failed",
+        f"{case.doing} was accepted, then failed",
+        steps,
+        {"state": state},
+        confidence="high" if sure else "medium",
+    )

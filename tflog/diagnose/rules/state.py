@@ -29,9 +29,15 @@ def state_lock(case: Case) -> Finding | None:
     The finding gives the holder and, where the input has a clock, the lock's age. With no holder and an error of the
     backend's own, such as a denied permission, that error's kind is used.
     """
-    if not re.match(r"Error (?:acquiring|releasing) the state lock|Error locking state|Failed to unlock state", case.text):
+    if not re.match(
+        r"Error (?:acquiring|releasing) the state lock|Error locking state|Failed to unlock state", case.text
+    ):
         return None
-    info = dict(re.findall(r"(?m)^\s*(ID|Path|Operation|Who|Created): +(\S.*)$", f"{case.failure.summary}\n{case.failure.detail}"))
+    info = dict(
+        re.findall(
+            r"(?m)^\s*(ID|Path|Operation|Who|Created): +(\S.*)$", f"{case.failure.summary}\n{case.failure.detail}"
+        )
+    )
     if not info and _blames_backend(case) and "acquiring" in case.text:
         return None
     age = _age(info.get("Created", ""), case.run.ended)
@@ -42,17 +48,31 @@ def state_lock(case: Case) -> Finding | None:
         "Unlocking while the holder still runs can corrupt the state.",
     )
     if "acquiring" not in case.text[:30] and "locking" not in case.text[:30]:
-        return case.finding("state-lock", "the state lock could not be released", "The lock may still be held, and would block the next run.", steps=[unlock], signature="release")
+        return case.finding(
+            "state-lock",
+            "the state lock could not be released",
+            "The lock may still be held, and would block the next run.",
+            steps=[unlock],
+            signature="release",
+        )
     holder = info.get("Who", "")
     return case.finding(
         "state-lock",
         f"the state is locked{f' by {holder}' if holder else ''}",
         f"Another run{f' ({operation})' if operation else ''} took the lock{f' {spoken(age)} before this one gave up' if age else ''}. This run changed nothing.",
         resource=None,
-        facts={"holder": holder, "since": re.sub(r"\.[0-9]+| \+0000", "", info.get("Created", "")), "age": spoken(age) if age else "", "lock id": info.get("ID", "")},
+        facts={
+            "holder": holder,
+            "since": re.sub(r"\.[0-9]+| \+0000", "", info.get("Created", "")),
+            "age": spoken(age) if age else "",
+            "lock id": info.get("ID", ""),
+        },
         caveat="The log does not show whether the holder is still running.",
         signature="",
-        steps=[Step(f"Check whether {holder or 'the holder'} is still running. If so, wait, or pass -lock-timeout=10m."), unlock],
+        steps=[
+            Step(f"Check whether {holder or 'the holder'} is still running. If so, wait, or pass -lock-timeout=10m."),
+            unlock,
+        ],
     )
 
 
@@ -77,24 +97,45 @@ def state_error(case: Case) -> Finding | None:
         return case.finding(
             "state-error",
             "the changes were made, but the state was not saved",
-            f"The backend's state no longer matches what exists.{status}" + (" The true state is in errored.tfstate in the working folder." if kept else ""),
+            f"The backend's state no longer matches what exists.{status}"
+            + (" The true state is in errored.tfstate in the working folder." if kept else ""),
             resource=None,
             chain=[
-                *(Moment(f"{r.values['method']} {r.values['url']}", r.span, r.time, status=int(r.values["status"])) for r in retries),
+                *(
+                    Moment(f"{r.values['method']} {r.values['url']}", r.span, r.time, status=int(r.values["status"]))
+                    for r in retries
+                ),
                 error_moment(case.failure)._replace(quote=" ".join(case.failure.detail.split())),
             ],
             signature="unsaved",
             steps=[
-                Step("Do not apply; push errored.tfstate once the backend works again.", command(case.run, "state", "push", "errored.tfstate"), "Another apply would fork the state and create duplicates."),
-                Step("On a CI runner, save that file before the workspace is deleted. If it is lost, import what this run created."),
+                Step(
+                    "Do not apply; push errored.tfstate once the backend works again.",
+                    command(case.run, "state", "push", "errored.tfstate"),
+                    "Another apply would fork the state and create duplicates.",
+                ),
+                Step(
+                    "On a CI runner, save that file before the workspace is deleted. If it is lost, import what this run created."
+                ),
             ],
         )
     if not _UNUSABLE.search(case.text[:400]) or _blames_backend(case):
         return None
     if case.text.startswith("Saved plan"):
-        title, step = "the saved plan no longer fits the state", Step("Make a new plan and apply that.", command(case.run, "plan"))
+        title, step = (
+            "the saved plan no longer fits the state",
+            Step("Make a new plan and apply that.", command(case.run, "plan")),
+        )
     elif "newer" in case.text:
-        title, step = "the state was written by a newer version", Step("Use at least the version that last wrote this state.")
+        title, step = (
+            "the state was written by a newer version",
+            Step("Use at least the version that last wrote this state."),
+        )
     else:
-        title, step = "the state could not be read", Step("Check the backend's settings, and restore the state from its last good version if it is damaged.")
-    return case.finding("state-error", title, " ".join(case.failure.detail.partition("\n\n")[0].split()), signature=title, steps=[step])
+        title, step = (
+            "the state could not be read",
+            Step("Check the backend's settings, and restore the state from its last good version if it is damaged."),
+        )
+    return case.finding(
+        "state-error", title, " ".join(case.failure.detail.partition("\n\n")[0].split()), signature=title, steps=[step]
+    )

@@ -15,7 +15,9 @@ from tflog.timeline.run import Run, provider_of
 
 _PROPAGATION_SECONDS = 300
 _LONG_WAIT_SECONDS = 120
-_UNUSABLE = re.compile(r"invalid principal|cannot be assumed|unable to assume|is not ready|not (?:yet )?(?:propagated|available yet)|invalid (?:iam )?instance profile")
+_UNUSABLE = re.compile(
+    r"invalid principal|cannot be assumed|unable to assume|is not ready|not (?:yet )?(?:propagated|available yet)|invalid (?:iam )?instance profile"
+)
 _IDENTITY_WORDS = re.compile(r"principal|assume|member|service account|instance profile")
 _IDENTITY_TYPE = re.compile(r"_(?:role|user|service_account|service_principal|identity|instance_profile)$")
 _IDENTIFIER = re.compile(r"\S*[0-9@/_-]\S{4,}")
@@ -39,7 +41,9 @@ def dependency_not_ready(case: Case) -> Finding | None:
     made = write.last.time if write else upstream.ended
     first = (case.repeats or [None])[0]
     asked = first.first.time if first else case.operation.started
-    gap = f"{spoken(asked - made)} earlier" if made is not None and asked is not None and asked >= made else "just before"
+    gap = (
+        f"{spoken(asked - made)} earlier" if made is not None and asked is not None and asked >= made else "just before"
+    )
     tries = f" It was tried {counted(len(case.repeats), 'time')}." if len(case.repeats) > 1 else ""
     span = write.last.span.head(1) if write else upstream.end or upstream.start
     return case.finding(
@@ -51,8 +55,12 @@ def dependency_not_ready(case: Case) -> Finding | None:
         chain=[Moment(f"{upstream.address} is created", span, made), *case.chain([case.reply] if case.reply else [])],
         caveat="That it had not propagated yet is an inference from the timing.",
         steps=[
-            Step("Apply again. If that succeeds with no change, it was propagation; if not, the reference itself is wrong."),
-            Step(f"To stop it recurring, put a time_sleep between {upstream.address} and {case.subject}, or ask the provider to retry this error."),
+            Step(
+                "Apply again. If that succeeds with no change, it was propagation; if not, the reference itself is wrong."
+            ),
+            Step(
+                f"To stop it recurring, put a time_sleep between {upstream.address} and {case.subject}, or ask the provider to retry this error."
+            ),
         ],
     )
 
@@ -80,7 +88,11 @@ def _upstream(case: Case, operation: Operation, words: str) -> tuple[Operation |
 
 
 def _came_just_before(other: Operation, operation: Operation) -> bool:
-    if other.action not in ("create", "apply") or other.failures or without_keys(other.address) == without_keys(operation.address):
+    if (
+        other.action not in ("create", "apply")
+        or other.failures
+        or without_keys(other.address) == without_keys(operation.address)
+    ):
         return False
     made = other.ended or other.started
     recent = made is None or operation.started is None or operation.started - made < _PROPAGATION_SECONDS
@@ -120,8 +132,12 @@ def timeout(case: Case) -> Finding | None:
         facts={"last state": state, "limit": limit},
         signature="",
         steps=[
-            Step("Look at the object in the platform's own console or events: is it ready now, still working, or stuck?"),
-            Step("If it was only slow, raise the resource's timeout (the timeouts block, where it has one) and apply again."),
+            Step(
+                "Look at the object in the platform's own console or events: is it ready now, still working, or stuck?"
+            ),
+            Step(
+                "If it was only slow, raise the resource's timeout (the timeouts block, where it has one) and apply again."
+            ),
         ],
     )
 
@@ -139,7 +155,11 @@ def hang(run: Run) -> Finding | None:
     waiting = [operation for operation in run.operations if operation.shown and not operation.completed]
     if open_calls:
         call = open_calls[0]
-        operation, since, what = call.operation, call.first.time, f"{call.method} {call.target} was sent and never answered"
+        operation, since, what = (
+            call.operation,
+            call.first.time,
+            f"{call.method} {call.target} was sent and never answered",
+        )
         chain = ([start_moment(operation)] if operation else []) + call_moments([call], [call])
     elif waiting or run.running_processes:
         busy = {provider[0] for process in run.running_processes if (provider := provider_of(process.path))}
@@ -169,11 +189,17 @@ def hang(run: Run) -> Finding | None:
         "high" if waited >= _LONG_WAIT_SECONDS else "medium" if open_calls or waited >= 10 else "low",
         chain=chain,
         exchanges=open_calls[:1],
-        others=[r for r in dict.fromkeys([e.resource for e in open_calls] + [o.address for o in waiting]) if r and r != address],
+        others=[
+            r
+            for r in dict.fromkeys([e.resource for e in open_calls] + [o.address for o in waiting])
+            if r and r != address
+        ],
         signature="request" if open_calls else "provider",
         caveat="The log may merely be cut off here, or the process may have been killed from outside.",
         steps=[
-            Step("Ask whether the run was still going, was killed (a CI time limit, say), or the log was copied early."),
+            Step(
+                "Ask whether the run was still going, was killed (a CI time limit, say), or the log was copied early."
+            ),
             Step(
                 f"If it was stuck, check the route to {open_calls[0].url_parts[0] or 'the API'}: a proxy or firewall that drops traffic looks like this."
                 if open_calls

@@ -1,6 +1,6 @@
 """azapi, which logs a finished call as one JSON object.
 
-    Live traffic: {"request":{"method":"GET","url":"https://..."},"response":{"statusCode":404,"body":"..."}}
+Live traffic: {"request":{"method":"GET","url":"https://..."},"response":{"statusCode":404,"body":"..."}}
 """
 
 from __future__ import annotations

@@ -1,7 +1,7 @@
 """azurerm's one-line fallbacks, for a call that it could not dump.
 
-    AzureRM Request: PUT to https://management.azure.com/...
-    AzureRM Response: 404 Not Found for https://management.azure.com/...
+AzureRM Request: PUT to https://management.azure.com/...
+AzureRM Response: 404 Not Found for https://management.azure.com/...
 """
 
 from __future__ import annotations
@@ -19,4 +19,6 @@ def read(mark: Mark) -> Iterator[Message]:
         line, fields = record.split()
         if values := syntax.values(mark.kind, line):
             message = message_from(record, "method" in values, fields)
-            yield message._replace(method=values.get("method", ""), url=values["url"], status=int(values.get("status", 0)))
+            yield message._replace(
+                method=values.get("method", ""), url=values["url"], status=int(values.get("status", 0))
+            )

@@ -64,17 +64,17 @@ def relayed(first: Record, records: Iterator[Record]) -> Iterator[tuple[int, str
             if (strangers := strangers + 1) > 200:
                 return
             continue
-        if count and (record.nested or record.is_structured or count > 1 and _OPENING.match(record.message)):
+        if count and (record.nested or record.is_structured or (count > 1 and _OPENING.match(record.message))):
             return
         yield record.span.line, record.message
         strangers, size, count = 0, size + len(record.message), count + 1
-        if size > limits.RECORD_BYTES or count > 1 and _CLOSING_RULE.match(record.message):
+        if size > limits.RECORD_BYTES or (count > 1 and _CLOSING_RULE.match(record.message)):
             return
 
 
 def _until_record(lines: Iterator[str]) -> Iterator[str]:
     for number, line in enumerate(islice(lines, 500)):
-        if starts_record(line) or line.startswith("```") or number > 1 and _OPENING.match(line):
+        if starts_record(line) or line.startswith("```") or (number > 1 and _OPENING.match(line)):
             return
         if line != JOINED:
             yield line

@@ -1,9 +1,9 @@
 """gophercloud, which logs each part of a call as a message of its own.
 
-    [DEBUG] OpenStack Response Code: 404
-    [DEBUG] OpenStack Response Headers:
-    Content-Type: application/json
-    [DEBUG] OpenStack Response Body: {"itemNotFound": {"message": "No such server"}}
+[DEBUG] OpenStack Response Code: 404
+[DEBUG] OpenStack Response Headers:
+Content-Type: application/json
+[DEBUG] OpenStack Response Body: {"itemNotFound": {"message": "No such server"}}
 """
 
 from __future__ import annotations

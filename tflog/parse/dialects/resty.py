@@ -1,15 +1,15 @@
 """resty, which logs a finished call as one block.
 
-    ~~~ REQUEST ~~~
-    GET  /v4/widgets  HTTP/1.1
-    HOST   : api.example.com
-    HEADERS:
-        Accept: application/json
-    BODY   :
-    ***** NO CONTENT *****
-    ------------------------------------------------------------------------------
-    ~~~ RESPONSE ~~~
-    STATUS       : 200 OK
+~~~ REQUEST ~~~
+GET  /v4/widgets  HTTP/1.1
+HOST   : api.example.com
+HEADERS:
+    Accept: application/json
+BODY   :
+***** NO CONTENT *****
+------------------------------------------------------------------------------
+~~~ RESPONSE ~~~
+STATUS       : 200 OK
 """
 
 from __future__ import annotations
@@ -29,7 +29,9 @@ def read(mark: Mark) -> Iterator[Message]:
     halves = [n for n, (number, line) in enumerate(lines) if number >= mark.line and _HALF.match(line)][:2]
     for start, end in zip(halves, [*halves[1:], len(lines)], strict=False):
         half = lines[start + 1 : end]
-        labels = {name.strip(): (n, value.strip()) for n, (name, _, value) in _labelled(half) if name.strip() in _LABELS}
+        labels = {
+            name.strip(): (n, value.strip()) for n, (name, _, value) in _labelled(half) if name.strip() in _LABELS
+        }
         listed = half[labels.get("HEADERS", (len(half), ""))[0] + 1 :]
         headers = parse_head("headers", "".join(f"\n{line}" for _, line in listed[: header_count(listed)]))[1]
         body, body_span = body_of(half[labels.get("BODY", (len(half), ""))[0] + 1 :], record.span)

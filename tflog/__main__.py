@@ -1,0 +1,3 @@
+from tflog.cli import main
+
+main()

@@ -1,0 +1,118 @@
+"""The one way through: from paths to diagnosed runs, with the masker that every output passes through."""
+
+from __future__ import annotations
+
+import gc
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar, cast
+
+from tflog.diagnose import Diagnosis, diagnose
+from tflog.errors import TflogError
+from tflog.parse import Parsed, parse
+from tflog.parse.events import Diagnostic, Statement
+from tflog.redact import Masker, learning
+from tflog.source import Text, open_texts
+from tflog.timeline import build_runs
+
+Data = TypeVar("Data")
+
+_OF_ANY_PROGRAM = ("error", "prompt", "interrupt", "gone", "retry", "version")
+_TERRAFORM_WORDS = re.compile(rb"(?i)terraform|opentofu|\btofu\b|\.tf line |\btf_(?:rpc|req_id)\b")
+_PROVIDER_WORDS = re.compile(
+    r"(?i)googleapi:|operation error|status ?code|provider|plugin|\bstate\b|^(?:error )?(?:creating|reading|updating|deleting|waiting for) "
+)
+
+
+class Masking(NamedTuple):
+    enabled: bool = True
+    anonymize: bool = False
+    terms: Sequence[str] = ()
+
+
+@dataclass
+class Analysis:
+    texts: list[Text]
+    diagnoses: list[Diagnosis]
+    warnings: list[str]
+    masker: Masker | None
+
+    def masked(self, data: Data) -> Data:
+        return cast(Data, self.masker.mask_data(data)) if self.masker else data
+
+    def pick(self, number: int | None) -> Diagnosis:
+        """Run `number`, counted from 1; the last if None."""
+        if number is not None and not 1 <= number <= len(self.diagnoses):
+            raise TflogError(f"there is no run {number}: the input holds {len(self.diagnoses)}")
+        return self.diagnoses[-1 if number is None else number - 1]
+
+    def close(self) -> None:
+        for text in self.texts:
+            text.close()
+
+    def __enter__(self) -> Analysis:
+        return self
+
+    def __exit__(self, *_: Any) -> None:
+        self.close()
+
+
+def analyse(
+    paths: Sequence[str], masking: Masking, progress: Callable[[int, int], None] = lambda done, total: None
+) -> Analysis:
+    warnings: list[str] = []
+    with ExitStack() as on_failure, _without_collection():
+        texts: list[Text] = []
+        for path in dict.fromkeys(paths):
+            for text in open_texts(path, warnings):
+                on_failure.callback(text.close)
+                text.number = len(texts)
+                texts.append(text)
+        with learning(texts, masking.anonymize) if masking.enabled else nullcontext() as lessons:
+            runs = build_runs(_parse_all(texts, warnings, progress), warnings)
+            if not runs:
+                raise TflogError(f"{', '.join(paths)}: too little Terraform or OpenTofu output to analyse")
+            diagnoses = [diagnose(run, runs[:number], warnings) for number, run in enumerate(runs)]
+            masker = Masker(lessons(), masking.terms) if lessons else None
+        on_failure.pop_all()
+    return Analysis(texts, diagnoses, warnings, masker)
+
+
+def _parse_all(texts: list[Text], warnings: list[str], progress: Callable[[int, int], None]) -> list[Parsed]:
+    total, done = sum(text.size for text in texts), 0
+
+    def advance(count: int) -> None:
+        nonlocal done
+        progress(done := done + count, total)
+
+    inputs = [parsed for text in texts if _is_terraform(parsed := parse(text, warnings, advance))]
+    useful = {parsed.text.name for parsed in inputs}
+    barren = [name for name in dict.fromkeys(text.name for text in texts) if name not in useful]
+    if not inputs:
+        raise TflogError(" ".join([f"{', '.join(barren)}: holds no Terraform or OpenTofu output.", *warnings[:1]]))
+    warnings += [f"{name} holds no Terraform or OpenTofu output, and was not analysed." for name in barren]
+    return inputs
+
+
+def _is_terraform(parsed: Parsed) -> bool:
+    """Any program may print "Error:", a panic or an HTTP dump, so those alone prove nothing."""
+    for event in parsed.events:
+        if isinstance(event, Statement) and event.kind not in _OF_ANY_PROGRAM:
+            return True
+        if isinstance(event, Diagnostic) and (event.address or event.place or _PROVIDER_WORDS.search(event.summary)):
+            return True
+    return bool(parsed.deferred or ((parsed.events or parsed.dumps) and _TERRAFORM_WORDS.search(parsed.text.sample())))
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Nearly all that is made here is kept, so the cycle collector would only cost time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

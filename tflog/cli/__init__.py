@@ -1,0 +1,75 @@
+"""The `tflog` command."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import Any
+
+import click
+
+from tflog import __version__
+from tflog.cli import inspection, options, sharing, verdicts
+from tflog.cli.output import tell
+from tflog.errors import TflogError
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:  # the reader has seen enough
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise SystemExit(0) from None
+        except KeyboardInterrupt:
+            raise SystemExit(130) from None
+        except (click.ClickException, click.exceptions.Exit):
+            raise
+        except Exception as error:
+            if os.environ.get("TFLOG_STRICT") and not isinstance(error, TflogError):
+                raise
+            tell(f"tflog: {_reason(error)}".replace("\n", " "))
+            raise SystemExit(2) from None
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, TflogError):
+        return str(error)
+    if isinstance(error, OSError):
+        return error.strerror or "an input or output error"
+    if isinstance(error, MemoryError):
+        return "out of memory"
+    return f"internal error ({type(error).__name__}); please report it. TFLOG_STRICT=1 shows the traceback."
+
+
+@click.group(
+    "tflog",
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    epilog=options.examples(
+        "TF_LOG=DEBUG TF_LOG_PATH=debug.log terraform apply",
+        "tflog explain debug.log",
+        "tflog report debug.log -o report/",
+    ),
+)
+def main() -> None:
+    """Name the cause of a failed Terraform or OpenTofu run from its log."""
+
+
+for _command in (
+    verdicts.explain,
+    inspection.http,
+    inspection.show,
+    inspection.timeline,
+    inspection.stats,
+    sharing.redact,
+    sharing.report,
+    verdicts.triage,
+    verdicts.rules,
+):
+    main.add_command(_command)
+for _command in (main, *main.commands.values()):
+    click.version_option(__version__, prog_name="tflog", message="%(prog)s %(version)s")(_command)

@@ -1,0 +1,81 @@
+"""The options and habits that all commands share."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from tflog.analysis import Analysis, Masking, analyse
+from tflog.cli.output import progress_bar, refuse_to_overwrite, tell
+
+Command = Callable[..., Any]
+
+files = click.argument(
+    "files", nargs=-1, required=True, metavar="FILE...", type=click.Path(allow_dash=True, readable=False)
+)
+output = click.option(
+    "-o", "--output", type=click.Path(readable=False), metavar="FILE", help="Write here instead of to standard output."
+)
+run = click.option("--run", type=int, metavar="N", help="Pick run N, counted from 1. The default is the last.")
+resource = click.option(
+    "-r", "--resource", metavar="ADDRESS", help="Only this resource, its instances, or all in this module."
+)
+
+
+def formats(*names: str) -> Callable[[Command], Command]:
+    return click.option(
+        "-f",
+        "--format",
+        "form",
+        type=click.Choice(names),
+        default=names[0],
+        show_default=True,
+        help="The form of the output.",
+    )
+
+
+def masking(command: Command) -> Command:
+    """Passes the three masking options to the command as one."""
+
+    @click.option("--no-redact", is_flag=True, help="Do not mask secrets. For private use only.")
+    @click.option("--anonymize", is_flag=True, help="Also alias e-mail and IP addresses, account ids and user names.")
+    @click.option("--mask", "terms", multiple=True, metavar="TEXT", help="Also mask this text. May be repeated.")
+    @functools.wraps(command)
+    def wrapper(no_redact: bool, anonymize: bool, terms: tuple[str, ...], **arguments: Any) -> Any:
+        if no_redact and (anonymize or terms):
+            raise click.UsageError("--no-redact cannot be combined with --anonymize or --mask.")
+        if any("\n" in term or not term.strip() for term in terms):
+            raise click.BadParameter("must be one line of text.", param_hint="--mask")
+        return command(masking=Masking(not no_redact, anonymize, terms), **arguments)
+
+    return wrapper
+
+
+def examples(*lines: str) -> str:
+    return "\b\nExamples:\n" + "\n".join(f"  {line}" for line in lines)
+
+
+@contextmanager
+def analysed(paths: Sequence[str], masking: Masking, output: str | None) -> Iterator[Analysis]:
+    refuse_to_overwrite([output], paths)
+    with progress_bar("Reading") as progress:
+        analysis = analyse(paths, masking, progress)
+    with analysis:
+        yield analysis
+        for warning in analysis.masked(list(dict.fromkeys(analysis.warnings))[:10]):
+            tell(f"tflog: warning: {warning}")
+
+
+def run_numbers(analysis: Analysis, picked: int | None, everything: bool) -> list[int]:
+    """Text is about one run; data is about all of them unless one is picked."""
+    analysis.pick(picked)
+    count = len(analysis.diagnoses)
+    if picked is None and everything:
+        return list(range(1, count + 1))
+    if picked is None and count > 1:
+        tell(f"tflog: this is the last of {count} runs; --run picks another.")
+    return [picked or count]

@@ -1,0 +1,88 @@
+"""Reads all inputs once to learn their secrets; on a second core where that pays."""
+
+from __future__ import annotations
+
+import os
+import pickle
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from tflog.redact.finder import find_secrets
+from tflog.redact.identities import find_identities
+from tflog.source import Text
+
+_OVERLAP = 32_768  # what marks a value as secret may stand in the block before it
+_WORTH_A_PROCESS = 4 << 20
+
+
+class Sighting(NamedTuple):
+    """The first place where a value was seen to be secret."""
+
+    kind: str
+    name: str
+    text_number: int
+    line: int
+
+
+class Lessons(NamedTuple):
+    secrets: dict[bytes, Sighting]
+    identities: dict[bytes, str]
+
+
+def learn(texts: Sequence[Text], anonymize: bool) -> Lessons:
+    lessons = Lessons({}, {})
+    for text in texts:
+        tail, line = b"", 1
+        for _, fresh in text.blocks():
+            block = tail + fresh
+            counted, at_line = 0, line
+            for start, end, kind, name in sorted(
+                found for found in find_secrets(block) if block[found.start : found.end] not in lessons.secrets
+            ):
+                at_line += block.count(b"\n", counted, start)
+                counted = start
+                lessons.secrets.setdefault(block[start:end], Sighting(kind, name, text.number, at_line))
+            if anonymize:
+                lessons.identities.update(find_identities(fresh))
+            cut = block.find(b"\n", max(0, len(block) - _OVERLAP)) + 1 if len(block) > _OVERLAP else 0
+            line, tail = (
+                at_line + block.count(b"\n", counted, cut) - block.count(b"\n", cut, counted),
+                block[cut:][-_OVERLAP:],
+            )
+    return lessons
+
+
+@contextmanager
+def learning(texts: Sequence[Text], anonymize: bool) -> Iterator[Callable[[], Lessons]]:
+    """Starts to learn while the caller analyses; the function that it yields waits for the result."""
+    can_fork = sys.platform == "linux" and threading.active_count() == 1
+    if not can_fork or sum(text.size for text in texts) < _WORTH_A_PROCESS:
+        yield lambda: learn(texts, anonymize)
+        return
+    receiving, sending = os.pipe()
+    if not (helper := os.fork()):
+        try:
+            os.close(receiving)
+            with open(sending, "wb") as pipe:
+                pickle.dump(learn(texts, anonymize), pipe)
+        finally:
+            os._exit(0)
+    os.close(sending)
+    with open(receiving, "rb") as answer:
+
+        def result() -> Lessons:
+            try:
+                lessons: Lessons = pickle.load(answer)
+            except (EOFError, pickle.UnpicklingError):  # the helper died, and masking cannot be skipped
+                return learn(texts, anonymize)
+            return lessons
+
+        try:
+            yield result
+        finally:
+            os.kill(helper, signal.SIGKILL)
+            os.waitpid(helper, 0)

@@ -1,0 +1,201 @@
+"""Finds secrets by where they stand: under a secret name, or in a value that its neighbours mark as secret."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+
+class Found(NamedTuple):
+    start: int
+    end: int
+    kind: str
+    name: str = ""
+
+
+# How a secret field's name ends, and what it holds.
+NAME_ENDINGS = {
+    b"password": "password", b"passwd": "password", b"pwd": "password", b"passphrase": "password", b"pass": "password",
+    b"password_wo": "password", b"passwordhash": "password", b"password_hash": "password",
+    b"secret": "secret", b"secretstring": "secret", b"secret_string": "secret", b"secrettext": "secret",
+    b"secretbinary": "secret", b"secretvalue": "secret", b"secret_value": "secret", b"secret_data": "secret",
+    b"secret_id": "secret", b"plaintext": "secret", b"plaintext_value": "secret", b"assertion": "token",
+    b"userdata": "secret", b"user_data": "secret", b"customdata": "secret", b"custom_data": "secret",
+    b"token": "token", b"jwt": "token", b"auth": "token", b"authorization": "token", b"cookie": "cookie",
+    b"credential": "secret", b"credentials": "secret", b"kubeconfig": "secret", b"kube_config_raw": "secret",
+    b"connectionstring": "secret", b"connection_string": "secret",
+    b"key": "key", b"keydata": "key", b"key-data": "key", b"keymaterial": "key", b"key_pem": "key", b"key_base": "key",
+    b"signature": "signature", b"sig": "signature",
+    b"value": "", b"data": "",  # secret or not by their neighbours
+}  # fmt: skip
+NAME_CLOSERS = [b'"', b"=", b":", b"\\", b">", b"'", b"  ", b" =", b" :"]
+
+_REVERSED_NAME = re.compile(rb"[\w.-]*")
+_SECRET_KEY = re.compile(
+    rb"(?:api|access|secret|private|account|shared|master|primary|secondary|licen[cs]e|encryption|signing|auth|client|app"
+    rb"|application|storage|subscription|routing|integration|service|functions|admin|customer|sas|session|unseal|tls|write)"
+    rb"[_.-]?key(?:-?data|_pem|_base)?$|keymaterial$"
+)
+_NOT_SECRET = re.compile(
+    rb"(?:next|page|continuation|pagination|starting|request|idempotency|creation|change|lock|sync|skip|delta)[_-]?token$"
+    rb"|^clienttoken$|(?:by|com|sur)pass$|oauth$|[a-z]sig$|^(?:old)?pwd$|amz-credential$|public"
+)
+_SECRET_WORD = rb"(?i:passw|pwd|_pass\b|secret|token|credential|(?:api|access|private|license)[_.-]?key|connection[_-]?string|_dsn)"
+_QUOTE = rb'\\*+"'
+_SEPARATOR = re.compile(
+    rb"""(?P<closed>\\*+["'])?[ \t]*+(?P<sign>=>|[:=])(?P<gap>[ \t]*+)(?:\[\]string\{|\[(?=\\*+")|cty\.StringVal\()?"""
+)
+_OPENING_QUOTE = re.compile(rb"""\\*+["']""")
+_BARE = re.compile(rb"""(?:[^\s&"'\\;<>]++|;(?![\w ]+=|\s|$))++""")
+_IN_ARGUMENT = re.compile(rb'(?:[^"\\\n]++|\\[^"\n])++')
+_REST_OF_LINE = re.compile(rb'(?:[^\n\\"]++|\\(?![rn])|"(?!,"|$))++', re.MULTILINE)
+_ELEMENT_TEXT = re.compile(rb"[^<\n]++(?=</|$)", re.MULTILINE)
+_STARTS_LINE = re.compile(rb"(?:\n|\\[nt]|[\w\]]: |[|<>\xe2\x94\x82] )[ \t-]*$")
+_HEADER = re.compile(rb"authorization$|cookie$|^x-|-(?:key|token|secret|auth)$")
+_SCHEME = re.compile(rb"(?i)(?:bearer|basic|token|ssws|apikey|api-key|negotiate|sharedkey|splunk|geniekey|oauth) +")
+_NO_SECRET = re.compile(
+    rb"(?i)(?:true|false|null|nil|none|<nil>|[*x]+|\W?redacted\W?|[\[{(]+[\]})]*,?|[0-9]{1,3},?|\W*)$|.*\*{4}|\{redacted-[0-9]+\}$|\(sensitive|\(known |\(write-only"
+    rb"|\$\{|(?:var|local|data|module|each)\.|file\(|arn:|projects/|/subscriptions/|https?://|aws4-|a[ks]ia\w{16}/|map\[|0xc0|\(\*|\[\]|<<|\*?\w+\.\w+[({]|\[redacted|<sensitive"
+)
+_CTY_PHRASE = re.compile(rb"(?:was|planned value) cty\.")
+_CTY_STRING = re.compile(rb'StringVal\((\\*+")')
+_NEW_VALUE = re.compile(rb' -> (?=")')
+
+_MARKS_VALUE = re.compile(
+    rb'\b(?:[kK]ey|[nN]ame)' + rb'(?:' + _QUOTE + rb')?\s*+[:=>]\s*+(?:' + _QUOTE + rb')?[\w./-]{0,80}?' + _SECRET_WORD
+    + rb"|SecureString|keyName|(?:masked|[sS]ensitive|[sS]ecret|secured)" + _QUOTE + rb": ?true|vault\.azure\.net/secrets/"
+)  # fmt: skip
+_SECRET_CALL = re.compile(rb"(?:/secrets?/|listKeys|list\w*Credential)")
+_REQUEST_LINE = re.compile(rb"(?:GET|PUT|POST|PATCH) (\S+) HTTP/|Response for (\S+)|tf_http_req_uri=(\S+)")
+_OPENS_MAP = re.compile(rb"(?:" + _QUOTE + rb")?:[ \t]*+(?:map\[string\](?:string|\[\]uint8|interface \{\}))?\{")
+_OBJECT_KIND = re.compile(
+    rb"kind"
+    + _QUOTE
+    + rb": ?"
+    + _QUOTE
+    + rb"(\w+)|v1\.(Secret|ConfigMap)\{|/(secrets|configmaps)\b|/v1/(secret|kv)\w*/|(lease_duration)"
+)
+_ENTRY = re.compile(rb'(\\*+")[\w./-]{1,253}\1: ?(?:(\\*+")|\[\]uint8\{([^}\n]*+)\}|(\{))|(\})')
+
+
+def by_place(text: bytes, lower: bytes, start: int, end: int, ending: bytes) -> Iterator[Found]:
+    """`text[start:end]` is one of NAME_ENDINGS, and one of NAME_CLOSERS follows it."""
+    reach = _REVERSED_NAME.match(lower[max(0, start - 60) : start][::-1])
+    start -= reach.end() if reach else 0
+    if lower[start - 1 : start + 1] in (b"\\n", b"\\t"):
+        start += 1
+    name, kind = lower[start:end], NAME_ENDINGS[ending]
+    if ending == b"data":
+        if name in (b"data", b"stringdata"):
+            yield from _in_data(text, start, end)
+        return
+    if ending == b"value":
+        if name in (b"value", b"values.value"):
+            yield from (
+                found for found in _values(text, start, end, name, "secret") if _is_marked(text, start, found.end)
+            )
+        return
+    if (
+        kind == "key"
+        and not _SECRET_KEY.search(name)
+        and not (name == b"key" and text[start - 1 : start] in (b"?", b"&"))
+    ):
+        return
+    if not _NOT_SECRET.search(name):
+        yield from _values(text, start, end, name, kind)
+
+
+def _values(text: bytes, start: int, end: int, name: bytes, kind: str) -> Iterator[Found]:
+    label = text[start:end].decode().rpartition(".header.")[2]
+    for first, last in _value_spans(text, start, end, name):
+        if scheme := _SCHEME.match(text, first, last):
+            first = scheme.end()
+        if first < last and not _NO_SECRET.match(text, first, last):
+            yield Found(first, last, kind, label)
+
+
+def _value_spans(text: bytes, start: int, end: int, name: bytes) -> Iterator[tuple[int, int]]:
+    before = text[start - 1 : start]
+    if text[end : end + 1] == b">":
+        if before == b"<" and (element := _ELEMENT_TEXT.match(text, end + 1)):
+            yield element.span()
+        return
+    separator = _SEPARATOR.match(text, end)
+    if not separator or (before == b":" and separator["sign"] == b":"):  # part of an ARN
+        return
+    at = separator.end()
+    if _CTY_PHRASE.match(text, at):  # .password: was cty.StringVal("a"), but now cty.StringVal("b")
+        for string in list(_CTY_STRING.finditer(text, at, at + 600))[:2]:
+            yield _quoted(text, string.end(), string[1])
+    elif quote := _OPENING_QUOTE.match(text, at):
+        if separator["closed"] or separator["sign"] == b":" or before not in (b'"', b"?", b"&"):
+            yield (span := _quoted(text, quote.end(), quote[0]))
+            if arrow := _NEW_VALUE.match(text, span[1] + 1):
+                yield _quoted(text, arrow.end() + 1, b'"')
+    elif bare := _bare(text, start, name, separator):
+        yield bare
+
+
+def _bare(text: bytes, start: int, name: bytes, separator: re.Match[bytes]) -> tuple[int, int] | None:
+    """Without quotes, "token: expired" is more likely prose than a field, so more must speak for it."""
+    at, before = separator.end(), text[max(0, start - 12) : start]
+    if separator["sign"] == b"=" and not separator["gap"]:
+        argument = before.endswith((b'"-var=', b'"-var", "', b"config=", b'config", "'))
+        found = (_IN_ARGUMENT if argument else _BARE).match(text, at)
+    elif separator["closed"] or separator["sign"] != b":" or b"." in name:
+        return None
+    elif not separator["gap"]:  # Go's %+v
+        found = _BARE.match(text, at) if before[-1:] in (b" ", b"{", b"[") else None
+        return (at, at + len(found[0].rstrip(b"}],"))) if found else None
+    elif (not start or _STARTS_LINE.search(before)) and (found := _REST_OF_LINE.match(text, at)):
+        value = found[0].partition(b": timestamp=")[0].rstrip(b" ,")
+        return (at, at + len(value)) if _HEADER.search(name) or b" " not in value else None
+    else:
+        return None
+    return found.span() if found else None
+
+
+def _quoted(text: bytes, start: int, quote: bytes) -> tuple[int, int]:
+    """Up to the same quote with the same escaping, or to the end of a line that was cut."""
+    line_end = text.find(b"\n", start, start + 100_000)
+    line_end = min(len(text), start + 100_000) if line_end < 0 else line_end
+    at = text.find(quote, start, line_end)
+    while at > start and text[at - 1 : at] == b"\\" and (len(quote) > 1 or text[at - 2 : at] != b"\\\\"):
+        at = text.find(quote, at + 1, line_end)
+    return start, line_end if at < 0 else at
+
+
+def _is_marked(text: bytes, start: int, end: int) -> bool:
+    """Whether the object that holds this `value`, or the call that it belongs to, is about a secret."""
+    xml = text[start - 1 : start] == b"<"
+    before = text[max(0, start - (120 if xml else 800)) : start]
+    before = before[max(before.rfind(b"{"), before.rfind(b"<item>"), before.rfind(b"<member>"), 0) :]
+    after = b"" if xml else text[end : end + 800].partition(b"}")[0]
+    if _MARKS_VALUE.search(before + b" " + after):
+        return True
+    calls = [] if xml else _REQUEST_LINE.findall(text, max(0, start - 2500), start)
+    return bool(calls and _SECRET_CALL.search(b"".join(calls[-1])))
+
+
+def _in_data(text: bytes, start: int, end: int) -> Iterator[Found]:
+    """A secret's payload, and every entry of a Kubernetes Secret or a Vault secret."""
+    opening = _OPENS_MAP.match(text, end)
+    if not opening:
+        if b"payload" in text[max(0, start - 200) : start]:
+            yield from _values(text, start, end, b"data", "secret")
+        return
+    window = max(0, start - 4000)
+    signs = list(_OBJECT_KIND.finditer(text, window, end + 2000))
+    nearest = min(signs, key=lambda sign: abs(sign.start() - start), default=None)
+    if not nearest or nearest[nearest.lastindex or 0].lower() not in (b"secret", b"secrets", b"kv", b"lease_duration"):
+        return
+    at, depth = opening.end(), 1
+    while depth and (entry := _ENTRY.search(text, at, at + 400)):
+        at = entry.end()
+        depth += bool(entry[4]) - bool(entry[5])
+        if entry[2] or entry[3]:
+            first, last = _quoted(text, at, entry[2]) if entry[2] else entry.span(3)
+            at = last + len(entry[2] or b"}")
+            if first < last and not _NO_SECRET.match(text, first, last):
+                yield Found(first, last, "secret", "data")

@@ -1,0 +1,86 @@
+"""Finds secrets by their own look, wherever they stand."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from functools import cache
+
+from tflog.redact.places import Found
+
+# The lower-case opening that is searched for, then the kind and the whole shape. Group 1, if any, is the secret.
+SHAPES: dict[bytes, tuple[str, bytes]] = {
+    b"eyj": ("token", rb"eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w.-]*[\w-]"),
+    b"bearer ": ("token", rb"[Bb]earer ((?=[\w.~+/-]*[0-9])[\w.~+/-]{16,}=*)"),
+    b"ya29.": ("token", rb"ya29\.[\w.-]{20,}"),
+    b"aiza": ("key", rb"AIza[\w-]{35}"),
+    b"gocspx-": ("secret", rb"GOCSPX-[\w-]{20,}"),
+    b"akia": ("access key id", rb"AKIA[A-Z0-9]{16}"),
+    b"asia": ("access key id", rb"ASIA[A-Z0-9]{16}"),
+    b"github_pat_": ("token", rb"github_pat_\w{20,}"),
+    b".atlasv1.": ("token", rb"\.atlasv1\.([\w-]{30,})"),
+    b"hooks.slack.com/services/": ("secret", rb"hooks\.slack\.com/services/(\w+/\w+/\w+)"),
+    b"ls0tls1crudjti": ("private key", rb"LS0tLS1CRUdJTi(?:BSU0EgUFJJ|BQUklW|BFQyBQUkl|BPUEVOU1NI)[\w+/]+=*"),
+    **dict.fromkeys([b"ghp_", b"gho_", b"ghs_", b"ghu_", b"ghr_"], ("token", rb"gh[opsur]_\w{30,}")),
+    **dict.fromkeys([b"glpat-", b"glrt-", b"gldt-", b"glptt-"], ("token", rb"gl\w+-[\w.-]{19,}\w")),
+    **dict.fromkeys([b"hvs.", b"hvb.", b"hvr."], ("token", rb"hv[sbr]\.[\w-]{20,}")),
+    **dict.fromkeys([b"xoxb-", b"xoxp-", b"xoxa-", b"xapp-"], ("token", rb"x\w+-[\w-]{20,}")),
+    **dict.fromkeys(
+        [b"sk_live_", b"rk_live_", b"whsec_", b"dop_v1_", b"glsa_", b"npm_"], ("token", rb"[a-z_1]+_[A-Za-z0-9_]{24,}")
+    ),
+    **dict.fromkeys([b"sk-proj-", b"sk-ant-", b"pypi-age"], ("key", rb"[\w-]{40,}")),
+}
+PEM_OPENING = b"-----begin "
+DSN_HOST = b"@tcp("
+
+_PEM_HEAD = re.compile(rb"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----")
+_PEM_TAIL = re.compile(rb"-----END [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----")
+_PEM_LINE = re.compile(rb"(?<![^\s|])[A-Za-z0-9+/]{2,}+=*+$", re.MULTILINE)
+_PEM_ESCAPED = re.compile(rb"(?:[A-Za-z0-9+/= ]++|\\++[nr])*+")
+_PEM_PIECE = re.compile(rb"\\[nr]|([A-Za-z0-9+/]{20,}+=*+)")
+_URL_PASSWORD = re.compile(rb"""://[^\s:/@"'\\]{0,100}+:([^\s/"\\]{1,300})@(?=[\w\[])""")
+_DSN_PASSWORD = re.compile(rb"""[^\s:"']:([^\s"]{1,200})$""")
+
+
+@cache
+def _shape(opening: bytes) -> re.Pattern[bytes]:
+    return re.compile(SHAPES[opening][1])
+
+
+def by_shape(text: bytes, start: int, opening: bytes) -> Iterator[Found]:
+    if opening == PEM_OPENING:
+        yield from _private_key(text, start)
+    elif opening == DSN_HOST:  # user:password@tcp(host)/db
+        if found := _DSN_PASSWORD.search(text, max(0, start - 220), start):
+            yield Found(*found.span(1), "password")
+    elif found := _shape(opening).match(text, start):
+        yield Found(*found.span(found.lastindex or 0), SHAPES[opening][0])
+
+
+def url_passwords(text: bytes) -> Iterator[Found]:
+    for found in _URL_PASSWORD.finditer(text):
+        if found[1].strip(b"x*") and not found[1].startswith((b"{redacted", b"${")):
+            yield Found(*found.span(1), "password", "URL")
+
+
+def _private_key(text: bytes, start: int) -> Iterator[Found]:
+    """On one line, escaped, or on many, each of which may have a log header."""
+    head = _PEM_HEAD.match(text, start)
+    if not head:
+        return
+    tail = _PEM_TAIL.search(text, head.end(), head.end() + 30_000)
+    if text[head.end() : head.end() + 1] != b"\n":
+        escaped = _PEM_ESCAPED.match(text, head.end())
+        end = tail.end() if tail and b"\n" not in text[start : tail.end()] else escaped.end() if escaped else head.end()
+        yield Found(start, end, "private key")
+        # Its lines may also stand alone elsewhere.
+        yield from (
+            Found(*piece.span(1), "private key line")
+            for piece in _PEM_PIECE.finditer(text, head.end(), end)
+            if piece[1]
+        )
+        return
+    yield Found(*head.span(), "private key")
+    for line in _PEM_LINE.finditer(text, head.end(), tail.start() if tail else head.end() + 8000):
+        if tail or len(line[0]) >= 40:
+            yield Found(*line.span(), "private key line")

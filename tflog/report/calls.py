@@ -1,0 +1,205 @@
+"""`http`: the calls as a table, in full, as JSON and as HAR."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from difflib import get_close_matches
+from itertools import groupby
+from urllib.parse import parse_qsl
+
+from tflog import __version__
+from tflog.analysis import Analysis
+from tflog.diagnose.findings import counted, spoken
+from tflog.errors import TflogError
+from tflog.parse.addresses import without_keys
+from tflog.parse.envelopes import request_id
+from tflog.report import SCHEMA_VERSION, Json
+from tflog.report.document import location
+from tflog.report.page import Page, Piece, status_style
+from tflog.report.wording import pretty_body, utc
+from tflog.timeline.model import Exchange
+from tflog.timeline.run import Run
+from tflog.timeline.traffic import logical_calls
+
+
+def matching_addresses(analysis: Analysis, runs: Sequence[Run], wanted: str) -> set[str]:
+    """An address picks itself, its instances, or all in a module."""
+    known = {address for run in runs for address in run.addresses}
+    found = {a for a in known if wanted in (a, without_keys(a)) or a.startswith((wanted + "[", wanted + "."))}
+    if found:
+        return found
+    near = get_close_matches(wanted, known, 3, 0.5) or sorted(a for a in known if wanted in a)[:3]
+    hint = f"; did you mean {' or '.join(analysis.masked(near))}?" if near else ""
+    raise TflogError(f"no resource {wanted} in {'this run' if len(runs) == 1 else 'the input'}{hint}")
+
+
+def exchange_data(exchange: Exchange) -> Json:
+    """Not yet masked. Headers are tuples, which tells the masker that they are name and value."""
+    request, response, error = exchange.request, exchange.response, exchange.error
+    return {
+        "time": utc(exchange.first.time),
+        "seconds": None if exchange.duration is None else round(exchange.duration, 3),
+        "resource": exchange.resource,
+        "attribution": exchange.attribution,
+        "pairing": exchange.pairing,
+        "method": request.method if request else None,
+        "url": exchange.first.url,
+        "action": exchange.first.action or None,
+        "status": exchange.status,
+        "error": {"code": error.code, "message": error.message} if error else None,
+        "request_id": request_id(response) or None if response else None,
+        "request_headers": list(request.headers) if request else [],
+        "request_body": request.body if request else "",
+        "response_headers": list(response.headers) if response else [],
+        "response_body": response.body if response else "",
+        "request_lines": location(request.span) if request else None,
+        "response_lines": location(response.span) if response else None,
+    }
+
+
+def http_document(analysis: Analysis, run_numbers: Sequence[int]) -> Json:
+    """Exchanges are numbered through the whole input, so a number means the same with any filter."""
+    exchanges, retries, first = [], [], 1
+    for number, diagnosis in enumerate(analysis.diagnoses[: max(run_numbers)], 1):
+        calls = diagnosis.run.traffic.all
+        if number in run_numbers:
+            numbers = {exchange: first + n for n, exchange in enumerate(calls)}
+            groups = {exchange: numbers[group[0]] for group in logical_calls(calls) for exchange in group}
+            exchanges += [{"number": numbers[e], "run": number, "call": groups[e], **exchange_data(e)} for e in calls]
+            retries += [
+                {"run": number, **r.values, "status": int(r.values["status"]), **location(r.span)}
+                for r in diagnosis.run.said("retry")
+            ]
+        first += len(calls)
+    return {"schema_version": SCHEMA_VERSION, **analysis.masked({"exchanges": exchanges, "retries": retries})}
+
+
+def filtered(
+    exchanges: list[Json], resources: set[str] | None, statuses: Sequence[str], methods: Sequence[str], text: str | None
+) -> list[Json]:
+    def wanted(exchange: Json) -> bool:
+        status = str(exchange["status"] or "none")
+        searched = ("url", "action", "request_headers", "request_body", "response_headers", "response_body")
+        return (
+            (resources is None or exchange["resource"] in resources)
+            and (not statuses or any(re.fullmatch(pattern.replace("x", "[0-9]"), status) for pattern in statuses))
+            and (not methods or exchange["method"] in methods)
+            and (not text or any(text.lower() in str(exchange[key] or "").lower() for key in searched))
+        )
+
+    return list(filter(wanted, exchanges))
+
+
+def call_label(exchange: Json) -> str:
+    return str(exchange["action"] or re.sub(r"^https?://|\?.*", "", exchange["url"]) or "(request missing)")
+
+
+def collapsed(exchanges: list[Json]) -> list[tuple[Json, int]]:
+    """Of the polls and retries of one call, each change of status, with how often it came."""
+    rows = []
+    for _, stretch in groupby(
+        sorted(exchanges, key=lambda e: (e["call"], e["number"])), lambda e: (e["call"], e["status"], bool(e["error"]))
+    ):
+        first, *rest = stretch
+        rows.append((first, 1 + len(rest)))
+    return sorted(rows, key=lambda row: row[0]["number"])
+
+
+def render_table(exchanges: list[Json], retries: list[Json], collapse: bool, width: int) -> Page:
+    page = Page(width)
+    rows: list[list[Piece]] = []
+    for exchange, count in collapsed(exchanges) if collapse else [(exchange, 1) for exchange in exchanges]:
+        status, hidden_error = exchange["status"], exchange["error"] and exchange["status"] < 400
+        mark = "!" if hidden_error else "~" if exchange["pairing"] == "inferred" else ""
+        rows.append([
+            (str(exchange["number"]), "dim"),
+            ((exchange["time"] or "")[11:19], "dim"),
+            exchange["resource"] or ("-", "dim"),
+            f"{exchange['method'] or '-'} {call_label(exchange)}",
+            (f"{status or '-'}{mark}{f' ×{count}' if count > 1 else ''}", "red" if hidden_error else status_style(status)),
+            "" if exchange["seconds"] is None else f"{exchange['seconds']:.2f}",
+        ])  # fmt: skip
+    if rows:
+        page.table(["#", "UTC", "Resource", "Call", "Status", "s"], rows, right=(0, 5), flexible=(2, 3))
+        page.gap()
+        certain = sum(exchange["attribution"] == "certain" for exchange in exchanges)
+        legend = f"~ pairing inferred, ! an error inside a success. Resources are inferred{f', but for {certain} proven' if certain else ''}."
+        page.paragraph(f"{counted(len(exchanges), 'call')}. {legend} --exchange N shows one in full.", style="dim")
+    else:
+        page.paragraph("No HTTP calls match. Providers dump them only with TF_LOG=DEBUG or TRACE, and some never do.")
+    for retry in retries[:10]:
+        page.paragraph(
+            f"line {retry['line']}: {retry['method']} {retry['url']} got {retry['status']}, retried in {retry['wait']}",
+            style="dim",
+        )
+    return page
+
+
+def message_text(exchange: Json, side: str) -> str:
+    """One side of a masked exchange as HTTP text, its body pretty-printed."""
+    if not exchange[f"{side}_lines"]:
+        return f"(the log holds no {side})"
+    first = f"{exchange['method']} {exchange['url']}" if side == "request" else f"HTTP {exchange['status']}"
+    head = "\n".join([first, *(f"{name}: {value}" for name, value in exchange[f"{side}_headers"])])
+    return f"{head}\n\n{pretty_body(exchange[f'{side}_body'])}".rstrip()
+
+
+def render_exchange(exchange: Json, width: int) -> Page:
+    page = Page(width)
+    owner = f"{exchange['resource']} ({exchange['attribution']})" if exchange["resource"] else "no resource known"
+    took = "" if exchange["seconds"] is None else spoken(exchange["seconds"])
+    page.paragraph(
+        " · ".join(
+            filter(None, [f"#{exchange['number']}", exchange["time"], owner, f"pairing: {exchange['pairing']}", took])
+        ),
+        style="bold",
+    )
+    for side in ("request", "response"):
+        page.gap()
+        lines = exchange[f"{side}_lines"]
+        page.line((side.title() + (f", line {lines['line']}" if lines else ""), "cyan"))
+        for line in message_text(exchange, side).split("\n"):
+            page.line(line)
+    return page
+
+
+def as_har(exchanges: list[Json]) -> Json:
+    entries = [_har_entry(exchange) for exchange in exchanges if exchange["method"]]
+    return {"log": {"version": "1.2", "creator": {"name": "tflog", "version": __version__}, "entries": entries}}
+
+
+def _har_entry(exchange: Json) -> Json:
+    def side(name: str) -> Json:
+        headers = [{"name": key, "value": value} for key, value in exchange[f"{name}_headers"]]
+        return {"httpVersion": "HTTP/1.1", "cookies": [], "headers": headers, "headersSize": -1, "bodySize": -1}
+
+    def content(name: str) -> Json:
+        kind = next(
+            (value for key, value in exchange[f"{name}_headers"] if key.lower() == "content-type"), "text/plain"
+        )
+        return {"mimeType": kind, "text": exchange[f"{name}_body"]}
+
+    url = (
+        exchange["url"]
+        if exchange["url"].startswith(("http://", "https://"))
+        else "https://unknown.invalid/" + exchange["url"].lstrip("/")
+    )
+    query = [{"name": key, "value": value} for key, value in parse_qsl(url.partition("?")[2], keep_blank_values=True)]
+    wait = round((exchange["seconds"] or 0) * 1000)
+    return {
+        "startedDateTime": exchange["time"] or "1970-01-01T00:00:00.000Z",
+        "time": wait,
+        "request": {"method": exchange["method"], "url": url, "queryString": query, **side("request")}
+        | ({"postData": content("request")} if exchange["request_body"] else {}),
+        "response": {
+            "status": exchange["status"] or 0,
+            "statusText": "",
+            "redirectURL": "",
+            "content": {"size": len(exchange["response_body"].encode(errors="replace")), **content("response")},
+            **side("response"),
+        },
+        "cache": {},
+        "timings": {"send": 0, "wait": wait, "receive": 0},
+        "comment": f"resource: {exchange['resource'] or 'unknown'}; pairing: {exchange['pairing']}",
+    }

@@ -1,0 +1,133 @@
+"""The data behind `explain`, in every format. docs/json.md describes it."""
+
+from __future__ import annotations
+
+import re
+
+from tflog import __version__
+from tflog.analysis import Analysis
+from tflog.diagnose import Diagnosis
+from tflog.diagnose.findings import Finding, Moment
+from tflog.parse.envelopes import request_id
+from tflog.parse.events import Span
+from tflog.report import SCHEMA_VERSION, Json
+from tflog.report.wording import utc
+from tflog.source import Text
+
+_QUOTED_REQUEST_ID = re.compile(r"(?i)request[ _-]?id ?[:=] ?\"?([\w-]{8,})")
+
+
+def explain_document(analysis: Analysis, selected_run: int | None = None) -> Json:
+    analysis.pick(selected_run)
+    runs = [_run(diagnosis, number) for number, diagnosis in enumerate(analysis.diagnoses, 1)]
+    content = analysis.masked({"runs": runs, "warnings": list(dict.fromkeys(analysis.warnings))[:50]})
+    return {
+        "schema_version": SCHEMA_VERSION,
+        "tflog_version": __version__,
+        "selected_run": selected_run,
+        **content,
+        **provenance(analysis),
+    }
+
+
+def provenance(analysis: Analysis) -> Json:
+    """What was read, and what was masked in it."""
+    masking = None
+    if masker := analysis.masker:
+        credentials = [
+            {
+                "placeholder": placeholder,
+                "kind": seen.kind,
+                "name": seen.name,
+                **origin(analysis.texts[seen.text_number]),
+                "line": seen.line,
+            }
+            for placeholder, seen in masker.credentials().items()
+        ]
+        masking = {"counts": masker.counts(), "credentials": credentials[:200]}
+    return analysis.masked({"inputs": [origin(text) for text in analysis.texts], "masking": masking})
+
+
+def origin(text: Text) -> Json:
+    return {"file": text.name} | ({"member": text.member} if text.member else {})
+
+
+def location(span: Span) -> Json:
+    return origin(span.text) | {"line": span.line, "end_line": span.end_line}
+
+
+def _run(diagnosis: Diagnosis, number: int) -> Json:
+    run, left = diagnosis.run, diagnosis.aftermath
+    return {
+        "number": number,
+        "product": run.product,
+        "terraform_version": run.version,
+        "command": run.command,
+        "outcome": run.outcome,
+        "providers": [{"name": name, "version": version} for name, version in run.providers.items()],
+        "platform": run.platform,
+        "started": utc(run.started),
+        "seconds": round(run.ended - run.started, 3) if run.started and run.ended else None,
+        "has_log": run.has_log,
+        "has_console": run.has_console,
+        "http_requests": run.traffic.request_count,
+        "findings": [_finding(finding, diagnosis) for finding in diagnosis.findings],
+        "left_behind": left
+        and {"resources": [entry._asdict() for entry in left.resources], "rerun": left.rerun, "reason": left.reason},
+        "missing": diagnosis.gaps,
+        "harmless": diagnosis.harmless,
+    }
+
+
+def _finding(finding: Finding, diagnosis: Diagnosis) -> Json:
+    parent = next((cause for cause in diagnosis.findings if finding in cause.consequences), None)
+    start = next((moment.time for moment in finding.chain if moment.time is not None), None)
+    return {
+        "kind": finding.kind,
+        "role": finding.role,
+        "resource": finding.resource,
+        "other_resources": finding.others,
+        "upstream": finding.upstream,
+        "confidence": finding.confidence,
+        "look_at": finding.look_at,
+        "title": finding.title,
+        "explanation": finding.explanation,
+        "facts": finding.facts,
+        "chain": [_moment(moment, start) for moment in finding.chain],
+        "caveat": finding.caveat,
+        "next_steps": [step._asdict() for step in finding.steps],
+        "vendor_ticket": _ticket(finding),
+        "follows_from": diagnosis.findings.index(parent) if parent else None,
+        "seconds_lost": finding.seconds_lost,
+        "fingerprint": finding.fingerprint or None,
+        "evidence": [location(span) for span in finding.evidence],
+    }
+
+
+def _moment(moment: Moment, start: float | None) -> Json:
+    offset = None if moment.time is None or start is None else round(moment.time - start, 3)
+    return {
+        "text": moment.text,
+        "quote": moment.quote,
+        "status": moment.status,
+        "time": utc(moment.time),
+        "offset": offset,
+        **location(moment.span),
+    }
+
+
+def _ticket(finding: Finding) -> Json | None:
+    """What the API's vendor needs to find the call."""
+    for exchange in reversed(finding.exchanges):
+        if exchange.response and exchange.request:
+            operation = exchange.first.action or f"{exchange.method} {exchange.target}"
+            return {
+                "time": utc(exchange.response.time),
+                "operation": operation,
+                "request_id": request_id(exchange.response) or None,
+            }
+    for failure in finding.failures[:1]:
+        if quoted := _QUOTED_REQUEST_ID.search(failure.text):
+            named = re.search(r"operation error ([\w ]+: \w+)", failure.text)
+            return {"time": utc(failure.time), "operation": named[1] if named else None, "request_id": quoted[1]}
+    return None

@@ -1,0 +1,83 @@
+"""The log's own lines, masked: for `show`, and for the evidence in a report."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import PurePath
+from urllib.parse import quote
+
+from tflog.analysis import Analysis
+from tflog.parse.events import Span
+from tflog.report.page import Page
+from tflog.source import Text
+from tflog.timeline.run import Run
+
+_CONTEXT_LINES = 40  # what marks a value as secret may stand on a line that is not shown
+
+
+def masked_lines(analysis: Analysis, span: Span) -> list[tuple[int, str]]:
+    first = max(1, span.line - _CONTEXT_LINES)
+    lines = analysis.masked("\n".join(span.text.lines(first, span.end_line + _CONTEXT_LINES)) + "\n").split("\n")[:-1]
+    return list(enumerate(lines, first))[span.line - first : span.end_line - first + 1]
+
+
+def resource_spans(run: Run, addresses: set[str]) -> Iterator[Span]:
+    """The lines that name the resource, its errors, and the calls and provider RPCs made for it."""
+    rpc_ids = set()
+    for exchange in run.traffic.all:
+        if exchange.resource in addresses:
+            rpc_ids.add(exchange.first.resource_type and exchange.first.rpc_id)
+            for message in filter(None, (exchange.request, exchange.response)):
+                yield from filter(None, (message.span, message.body_span))
+    for failure in run.failures:
+        if failure.address in addresses:
+            rpc_ids.add(failure.rpc_id)
+            yield from filter(None, (failure.logged, failure.reported, failure.shown))
+    spellings = {
+        form
+        for address in addresses
+        for form in (address, address.replace('"', '\\"'), address.replace('"', '\\\\\\"'))
+    }
+    named = rf"(?<![\w.-])(?:{'|'.join(map(re.escape, sorted(spellings)))})(?![\w\[-])"
+    yield from _found_in(list(run.extents), "|".join([named, *map(re.escape, filter(None, rpc_ids))]), [run])
+
+
+def identifier_spans(texts: Sequence[Text], identifier: str, runs: Sequence[Run] | None) -> Iterator[Span]:
+    forms = {identifier, quote(identifier, safe=""), identifier.replace('"', '\\"')}
+    return _found_in(texts, "|".join(map(re.escape, forms)), runs)
+
+
+def _found_in(texts: Sequence[Text], pattern: str, runs: Sequence[Run] | None) -> Iterator[Span]:
+    search = re.compile(pattern.encode(errors="replace"))
+    for text in texts:
+        extents = [run.extents[text] for run in runs if text in run.extents] if runs else [(1, text.size)]
+        line = 1
+        for _, block in text.blocks():
+            counted = 0
+            for found in search.finditer(block):
+                line += block.count(b"\n", counted, found.start())
+                counted = found.start()
+                if any(first <= line <= last for first, last in extents):
+                    yield Span(text, line, line)
+            line += block.count(b"\n", counted)
+
+
+def render_lines(analysis: Analysis, spans: list[Span], width: int) -> Page:
+    page = Page(width)
+    digits = len(str(max(span.end_line for span in spans)))
+    heading = ""
+    for span in spans:
+        holders = [
+            n
+            for n, d in enumerate(analysis.diagnoses, 1)
+            if d.run.extents.get(span.text, (span.line + 1, 0))[0] <= span.line
+        ]
+        run = f"run {holders[-1]}" if holders and len(analysis.diagnoses) > 1 else ""
+        name = analysis.masked(PurePath(span.text.label).name) if len(analysis.texts) > 1 else ""
+        if heading != (heading := " · ".join(filter(None, [name, run]))):
+            page.gap()
+            page.line((heading, "bold"))
+        for number, line in masked_lines(analysis, span):
+            page.line((f"{number:>{digits}}  ", "dim"), line)
+    return page

@@ -1,0 +1,165 @@
+"""`timeline`: a run's phases and resources against time. The HTML report draws the same rows."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from itertools import groupby
+
+from tflog.analysis import Analysis
+from tflog.diagnose import Diagnosis
+from tflog.diagnose.findings import counted, spoken
+from tflog.diagnose.rules.notes import setbacks
+from tflog.report import Json
+from tflog.report.page import Page
+from tflog.report.wording import clipped_inside
+from tflog.timeline.activity import Activity, activities, critical_path
+from tflog.timeline.model import Exchange
+from tflog.timeline.traffic import logical_calls
+
+_GLYPHS = {
+    "work": ("█", "cyan"),
+    "phase": ("─", "dim"),
+    "wait": ("░", "dim"),
+    "retry": ("▒", "yellow"),
+    "failed": ("✖", "bold red"),
+}
+
+
+def waterfall(
+    analysis: Analysis, diagnosis: Diagnosis, most_rows: int | None, resources: set[str] | None = None
+) -> Json:
+    """Masked. Times are seconds from the start of the run."""
+    run = diagnosis.run
+    origin = run.started or 0
+    found = activities(run)
+    critical = set(critical_path(run, found))
+    blamed = {finding.resource for finding in diagnosis.causes}
+    if resources is not None:
+        found = [activity for activity in found if activity.operation.address in resources]
+    ranked = sorted(
+        found,
+        key=lambda a: (
+            not (a.operation.failures or a.operation.address in blamed),
+            a not in critical,
+            -(a.seconds or 0),
+        ),
+    )
+    kept = set(ranked[:most_rows])
+
+    def at(time: float | None) -> float | None:
+        return None if time is None else round(time - origin, 3)
+
+    def row(activity: Activity) -> Json:
+        operation = activity.operation
+        retried = [(failed[0].first.time, success.first.time) for _, failed, success in setbacks(activity.calls)]
+        polled = [
+            (group[0].first.time, group[-1].first.time)
+            for group in logical_calls(activity.calls)
+            if group[0].is_read and group[1:]
+        ]
+        return {
+            "label": operation.address,
+            "action": operation.action,
+            "start": at(activity.start),
+            "end": at(activity.end),
+            "seconds": activity.seconds,
+            "inferred": activity.inferred,
+            "failed": bool(operation.failures) or (operation.address in blamed and operation.action != "read"),
+            "critical": activity in critical,
+            "marks": [["wait", at(a), at(b)] for a, b in polled[:50] if a and b]
+            + [["retry", at(a), at(b)] for a, b in retried[:50] if a and b],
+            "calls": [call(exchange) for exchange in activity.calls],
+        }
+
+    def call(exchange: Exchange) -> Json:
+        return {
+            "label": exchange.first.action or f"{exchange.method} {exchange.target}",
+            "rpc": exchange.first.resource_type and exchange.first.rpc,
+            "start": at(exchange.first.time),
+            "end": at(exchange.last.time),
+            "status": exchange.status,
+            "failed": not exchange.succeeded,
+        }
+
+    return analysis.masked({
+        "seconds": at(run.ended) or 0,
+        "phases": [{"label": phase.name, "start": at(phase.started), "end": at(phase.ended)} for phase in run.phases if resources is None][-20:],
+        "rows": [row(activity) for activity in found if activity in kept],
+        "left_out": len(found) - len(kept),
+    })  # fmt: skip
+
+
+def render_waterfall(data: Json, with_calls: bool, width: int) -> Page:
+    page = Page(width)
+    rows = data["rows"]
+    if not rows and not data["phases"]:
+        page.paragraph("This run shows no phases and no resource operations.")
+        return page
+    timed = [row for row in rows if row["start"] is not None] if with_calls else []
+    start = min((row["start"] for row in timed), default=0)
+    total = max(0.001, max((row["end"] or data["seconds"] for row in timed), default=data["seconds"]) - start)
+    longest = max([len(row["label"]) + 3 for row in rows] + [44 if with_calls else 14])
+    label_width = min(longest, width // 2)
+    columns = max(10, width - label_width - 15)
+
+    def draw(label: str, entry: Json, fill: str, note: str, style: str = "") -> None:
+        cells = [""] * columns
+        if entry["start"] is not None:
+            spans = [[fill, entry["start"], entry["end"] or entry["start"]], *entry.get("marks", [])]
+            for kind, first, last in spans + [["failed", spans[0][2], spans[0][2]]] * bool(entry.get("failed")):
+                low, high = (max(0, min(columns - 1, int((time - start) / total * columns))) for time in (first, last))
+                cells[low : high + 1] = [kind] * max(0, high + 1 - low)
+        bar = [
+            (_GLYPHS.get(kind, " ")[0] * len(list(run)), _GLYPHS[kind][1] if kind else "")
+            for kind, run in groupby(cells[:columns])
+        ]
+        page.line((clipped_inside(label, label_width).ljust(label_width + 1), style), *bar, (note.rjust(14), "dim"))
+
+    page.line(
+        (
+            " " * (label_width + 1)
+            + spoken(start).replace("0 ms", "0").ljust(columns - 12)
+            + spoken(start + total).rjust(12),
+            "dim",
+        )
+    )
+    for phase in data["phases"]:
+        draw(
+            phase["label"],
+            phase,
+            "phase",
+            "" if None in (phase["start"], phase["end"]) else spoken(phase["end"] - phase["start"]),
+            "dim",
+        )
+    for row in rows:
+        sign = {"create": "+", "update": "~", "delete": "-"}.get(row["action"], " ")
+        took = "?" if row["seconds"] is None else "≈" * row["inferred"] + spoken(row["seconds"])
+        draw(
+            f"{'*' if row['critical'] else ' '}{sign} {row['label']}", row, "work", took, "red" if row["failed"] else ""
+        )
+        for rpc, calls in _by_rpc(row["calls"] if with_calls else []).items():
+            if rpc:
+                draw(f"   {rpc}", {"start": calls[0]["start"], "end": calls[-1]["end"]}, "phase", "RPC", "dim")
+            for (label, status), group in groupby(calls, lambda call: (call["label"], call["status"])):
+                same = list(group)
+                note = f"{status or 'no reply'}{f' ×{len(same)}' if same[1:] else ''}"
+                draw(f"    {label}", same[-1] | {"start": same[0]["start"]}, "wait" if same[1:] else "work", note)
+    page.gap()
+    if data["left_out"]:
+        page.paragraph(
+            f"{counted(data['left_out'], 'shorter operation')} not shown; --all shows every one.", style="dim"
+        )
+    page.paragraph(
+        "+ create  ~ update  - delete  * critical path  ░ polling  ▒ retries  ✖ failed  ≈ end inferred".replace(
+            "  ", ", "
+        ),
+        style="dim",
+    )
+    return page
+
+
+def _by_rpc(calls: list[Json]) -> dict[str, list[Json]]:
+    groups = defaultdict(list)
+    for call in calls:
+        groups[call["rpc"]].append(call)
+    return groups
