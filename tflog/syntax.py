@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from lark import Lark
 
-LINE_GROUPS = ["header", "relay", "core", "provider", "http", "dump", "console", "floating"]
+LINE_GROUPS = ["header", "relay", "core", "graph", "provider", "http", "dump", "console", "floating"]
 
 
 class Part(NamedTuple):
@@ -17,6 +17,7 @@ class Part(NamedTuple):
 
     name: str
     pattern: str
+    literal: str  # its text, if that is fixed
 
 
 class Shape(NamedTuple):
@@ -26,14 +27,21 @@ class Shape(NamedTuple):
     parts: tuple[Part, ...]
 
     @property
+    def cues(self) -> list[str]:
+        """Every such line holds one of these."""
+        longest = max((part.literal for part in self.parts), key=len)
+        choices = (part.pattern for part in self.parts if "|" in part.pattern and "(" not in part.pattern)
+        return [longest] if longest else next(choices).replace("\\", "").split("|")
+
+    @property
     def trigger(self) -> str:
         """Recognises the line without reading its free text."""
-        return "".join(f"(?:{part.pattern})" for part in self.parts if part.name != "text")
+        return "".join(f"(?:{part.pattern})" for part in self.parts if part.name not in ("text", "rest"))
 
     @property
     def reader(self) -> str:
         """Reads the line, with a named group for each value."""
-        return "".join(f"(?P<{name}>{pattern})" if name else f"(?:{pattern})" for name, pattern in self.parts)
+        return "".join(f"(?P<{name}>{pattern})" if name else f"(?:{pattern})" for name, pattern, _ in self.parts)
 
 
 def grammar_text(name: str) -> str:
@@ -51,12 +59,13 @@ def _lines() -> tuple[dict[str, str], dict[str, list[Shape]]]:
     from lark.load_grammar import load_grammar
 
     # Only the terminals and rules are needed, and building a parser for them would double the start-up time.
-    grammar, _ = load_grammar(grammar_text("lines"), "lines.lark", [], False)
+    grammar, _ = load_grammar(grammar_text("lines"), "lines.lark", [], False)  # type: ignore[no-untyped-call]
     terminals, rules, _ = grammar.compile(LINE_GROUPS, set())
     patterns = {terminal.name: terminal.pattern.to_regexp() for terminal in terminals}
+    literals = {terminal.name: terminal.pattern.value for terminal in terminals if terminal.pattern.type == "str"}
     groups: dict[str, list[Shape]] = {}
     for rule in rules:
-        parts = tuple(Part("" if s.filter_out else s.name.lower(), patterns[s.name]) for s in rule.expansion)
+        parts = tuple(Part("" if s.filter_out else s.name.lower(), patterns[s.name], literals.get(s.name, "")) for s in rule.expansion)
         groups.setdefault(str(rule.origin.name), []).append(Shape(str(rule.alias or rule.origin.name), parts))
     return patterns, groups
 

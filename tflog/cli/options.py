@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import gc
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -64,6 +65,7 @@ def analysed(paths: Sequence[str], masking: Masking, output: str | None) -> Iter
     refuse_to_overwrite([output], paths)
     with progress_bar("Reading") as progress:
         analysis = analyse(paths, masking, progress)
+    gc.freeze()  # all of it lives until the process ends
     with analysis:
         yield analysis
         for warning in analysis.masked(list(dict.fromkeys(analysis.warnings))[:10]):

@@ -3,48 +3,52 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 from tflog import syntax
-from tflog.errors import contained
+from tflog.errors import contain
 from tflog.parse.console import read_diagnostic, read_ui
 from tflog.parse.events import Event, Mark, Span, Statement
 from tflog.parse.records import first_line_record, record_at
-from tflog.parse.scan import scan
+from tflog.parse.scan import scan, scan_graph
 from tflog.parse.stacks import read_panic
 from tflog.source import JOINED, Text
 
 # Frequent, and needed only to explain a failure or to draw a timeline.
-_DEFERRED = {"references", "tolerated", "not_refreshed", "shutdown_eof", "skipped"}
+_DEFERRED = {"tolerated", "shutdown_eof"}
 _MULTI_LINE = {"vertex_error", "eval_error", "apply_error", "tolerated", "arguments", "command"}
 _WITH_FIELDS = {"provider_error", "plugin_starting", "plugin_exited", "rpc_error"}
 
 
-class Parsed(NamedTuple):
+@dataclass(eq=False)
+class Parsed:
     text: Text
     events: list[Event]
     dumps: list[Mark]  # read with `dialects.read_messages`
     deferred: list[Mark]  # read with `read_statement`
+
+    @cached_property
+    def graph(self) -> list[Mark]:
+        """Also read with `read_statement`. Finding them takes another pass."""
+        return list(scan_graph(self.text))
 
 
 def parse(text: Text, warnings: list[str], advance: Callable[[int], None] = lambda _: None) -> Parsed:
     parsed = Parsed(text, [], [], [])
     dumps = parsed.dumps
     for mark in scan(text, advance):
-        if mark.group == "dump" or mark.group == "http":
-            if (
-                mark.kind == "wire_request"
-                and dumps
-                and dumps[-1].kind == "wire_banner"
-                and mark.line - dumps[-1].line < 50
-            ):
+        if mark.group in ("dump", "http"):
+            if mark.kind == "wire_request" and dumps and dumps[-1].kind == "wire_banner" and mark.line - dumps[-1].line < 50:
                 dumps.pop()
             dumps.append(mark)
         elif mark.kind in _DEFERRED:
             parsed.deferred.append(mark)
         else:
-            with contained(f"Line {mark.line} of {text.label}", warnings):
+            try:
                 parsed.events.extend(_events(mark))
+            except Exception as error:
+                contain(error, f"Line {mark.line} of {text.label}", warnings)
     return parsed
 
 
@@ -68,6 +72,8 @@ def read_statement(mark: Mark) -> Statement | None:
     if mark.group == "console":
         line = next(mark.text.lines_from(mark.offset)).strip(" \t" + JOINED)
         values = syntax.values(mark.kind, line)
+        if values and "planned" in values:
+            values["planned"] += values.pop("rest")
         return (
             None if values is None else Statement(mark.kind, Span(mark.text, mark.line, mark.line), values, None, True)
         )

@@ -93,9 +93,9 @@ def _unboxed(lines: list[str]) -> Iterator[tuple[int, str]]:
     indent = len(lines[0]) - len(lines[0].lstrip())
     blanks = 0
     for number, line in enumerate(lines[:80]):
-        if number and (starts_record(line) or console_pattern().match(line) or _FOREIGN.match(line[indent:])):
-            if not re.match(r"\s+[0-9]+:|\s+\S+ = ", line):
-                return
+        foreign = starts_record(line) or console_pattern().match(line) or _FOREIGN.match(line[indent:])
+        if number and foreign and not re.match(r"\s+[0-9]+:|\s+\S+ = ", line):
+            return
         blanks = 0 if line.strip() else blanks + 1
         if blanks > 1:
             return
@@ -154,10 +154,13 @@ def _ui_events(entry: dict[str, Any], span: Span) -> Iterator[Event]:
         if planned:
             values = {"address": str(_part(change, "resource").get("addr")), "planned": planned}
             yield Statement("plan_entry", span, values, time, True)
+    elif kind == "version":
+        product, _, version = message.partition(" ")
+        yield Statement("ui_start", span, {"product": product, "version": version}, time, True)
     else:
-        for name in ("progress", "finished", "plan_total", "version", "interrupt"):
+        for name in ("progress", "finished", "plan_total", "interrupt"):
             if (read := syntax.values(name, message)) is not None:
-                yield Statement("ui_start" if name == "version" else name, span, read, time, True)
+                yield Statement(name, span, read, time, True)
                 return
 
 

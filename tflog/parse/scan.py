@@ -1,4 +1,4 @@
-"""Searches whole blocks for the lines that matter, with patterns composed from lines.lark."""
+"""Searches whole blocks for the lines that matter, with cues and patterns composed from lines.lark."""
 
 from __future__ import annotations
 
@@ -7,17 +7,21 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import NamedTuple
 
+from ahocorasick_rs import BytesAhoCorasick, MatchKind
+
 from tflog import syntax
 from tflog.parse.events import Mark
 from tflog.source import Text
 
-Hit = tuple[int, str, str, int]  # where the line starts, the kind, the group, where the match ends
+Hit = tuple[int, int, tuple[str, str]]  # where the line starts, where the match ends, and the kind and its group
 
+_RECORD_GROUPS = ("core", "http", "dump", "provider")
 _STATUS = re.compile(rb'tatus(?:_?[cC]ode)?\\?"?[=:] ?"?([1-5][0-9][0-9])')
 _JSON_MESSAGE = b'"@message":'
-_ESCAPED_UI = b'{\\"@level\\":'
-# A splice can put a record or a box in the middle of a line. These two decide the verdict, so they are sought out.
-_SPLICED = {b"[ERROR] ": True, b" version: ": True, "│ Error: ".encode(): False}
+# The -json view, as it is and escaped inside some wrapper's own log.
+_UI_CUES = {f'{name}.ui{quote}'.encode(): kind for name in ("terraform", "tofu") for quote, kind in (('"', "ui"), ('\\"', "escaped_ui"))}
+_BOXED_ERROR = "│ Error: ".encode()
+_LONGEST_SPLICE = 2000
 
 
 class _Search(NamedTuple):
@@ -26,29 +30,95 @@ class _Search(NamedTuple):
 
 
 def scan(text: Text, advance: Callable[[int], None]) -> Iterator[Mark]:
+    return _marks(text, lambda block: {*_in_records(block), *_on_bare_lines(block), *_in_json(block), *_elsewhere(block)}, advance)
+
+
+def scan_graph(text: Text) -> Iterator[Mark]:
+    """The lines of the `graph` rule, which `scan` passes over."""
+    return _marks(text, lambda block: {*_in_records(block, ("graph",)), *_in_json(block, ("graph",))}, lambda _: None)
+
+
+def _marks(text: Text, search: Callable[[bytes], set[Hit]], advance: Callable[[int], None]) -> Iterator[Mark]:
     line = 1
-    for offset, lines in text.blocks():
-        block = b"\n" + lines  # so that the first line starts like every other
-        counted = 1
-        hits = _hits(block)
-        for number, (start, kind, group, end) in enumerate(hits, 1):
-            line += block.count(b"\n", counted, start)
-            counted = start
-            status = 0
-            if kind.endswith(("_response", "_exchange")):
+    for offset, block in text.blocks():
+        count, counted = block.count, 0
+        hits = sorted(search(block))
+        for number, (start, end, (kind, group)) in enumerate(hits, 1):
+            line += count(b"\n", counted, start)
+            counted, status = start, 0
+            if kind.endswith("_response"):
                 status = _status(block, kind, end, hits[number][0] if number < len(hits) else len(block))
-            yield Mark(kind, group, text, offset + start - 1, line, status)
-        line += block.count(b"\n", counted)
-        advance(len(lines))
+            yield Mark(kind, group, text, offset + start, line, status)
+        line += count(b"\n", counted)
+        advance(len(block))
 
 
-def _hits(block: bytes) -> list[Hit]:
-    pattern, kinds = _text_search()
-    hits = [(found.start() + 1, *kinds[found.lastindex or 0], found.end()) for found in pattern.finditer(block)]
-    extra = [*_floating(block), *_spliced(block)]
-    if b"@" in block:
-        extra += _in_json(block)
-    return sorted(hits + extra, key=lambda hit: (hit[0], hit[3])) if extra else hits
+def _cued_lines(block: bytes, groups: tuple[str, ...]) -> Iterator[tuple[int, int]]:
+    """Where each line with a cue starts, and where its first cue is. Trying every line would take ten times as long."""
+    rfind, searched = block.rfind, -1
+    for _, at, _ in _cues(groups).find_matches_as_indexes(block):
+        newline = rfind(b"\n", max(searched, 0), at)
+        if newline >= 0 or searched < 0:
+            yield newline + 1, at
+        searched = at
+
+
+def _in_records(block: bytes, groups: tuple[str, ...] = _RECORD_GROUPS) -> Iterator[Hit]:
+    pattern, kinds = _record_search(groups)
+    for start, cue in _cued_lines(block, groups):
+        if found := pattern.match(block, start) or _spliced(block, start, cue, pattern):
+            yield found.start(), found.end(), kinds[found.lastindex or 0]
+
+
+def _spliced(block: bytes, start: int, cue: int, pattern: re.Pattern[bytes]) -> re.Match[bytes] | None:
+    """A record that begins in the middle of a line, where other output had no line feed."""
+    if cue - start > _LONGEST_SPLICE or block[start:cue].lstrip()[:1] in (b"|", b"{"):
+        return None
+    header = _header().search(block, max(start + 1, cue - 250), cue)
+    return pattern.match(block, header.start()) if header and header.start() > start else None
+
+
+def _on_bare_lines(block: bytes) -> Iterator[Hit]:
+    pattern, kinds = _bare_search()
+    for start, _ in _cued_lines(block, ("console",)):
+        if found := pattern.match(block, start):
+            yield start, found.end(), kinds[found.lastindex or 0]
+
+
+def _elsewhere(block: bytes) -> Iterator[Hit]:
+    automaton, floating = _rare_cues()
+    start = searched = 0
+    for index, at, end in automaton.find_matches_as_indexes(block):
+        start, searched, cue = block.rfind(b"\n", searched, at) + 1 or start, at, block[at:end]
+        if cue in _UI_CUES:
+            yield start, start, (_UI_CUES[cue], "ui")
+        elif cue == _BOXED_ERROR:
+            if at - start < _LONGEST_SPLICE and (before := block[start:at].strip()) and before[:1] not in b"|{":
+                yield at, end, ("error", "console")
+        elif floating[index][1].match(block, at):
+            yield start, start, (floating[index][0], "floating")
+
+
+def _in_json(block: bytes, groups: tuple[str, ...] = _RECORD_GROUPS) -> Iterator[Hit]:
+    if not _json_cue().find_matches_as_indexes(block):
+        return
+    pattern, kinds = _json_search(groups)
+    for start, _ in _cued_lines(block, groups):
+        line_end = block.find(b"\n", start) % (len(block) + 1)
+        if (message := block.find(_JSON_MESSAGE, start, line_end)) >= 0:
+            if found := pattern.match(block, message + len(_JSON_MESSAGE)):
+                yield start, found.end(), kinds[found.lastindex or 0]
+            if "dump" in groups:
+                yield from _dumps_in_message(block, start, message, line_end)
+
+
+def _dumps_in_message(block: bytes, start: int, message: int, end: int) -> Iterator[Hit]:
+    """In a JSON record, a dump begins after an escaped line feed."""
+    if block.find(b"\\n", message, end) >= 0:
+        pattern, kinds = _escaped_dump_search()
+        closing = block.find(b'","@', message, end)
+        for found in pattern.finditer(block, message, end if closing < 0 else closing):
+            yield start, found.end(), kinds[found.lastindex or 0]
 
 
 def _status(block: bytes, kind: str, end: int, limit: int) -> int:
@@ -61,54 +131,6 @@ def _status(block: bytes, kind: str, end: int, limit: int) -> int:
     return int(found[1]) if found else 0
 
 
-def _occurrences(block: bytes, literal: bytes) -> Iterator[tuple[int, int]]:
-    """The first occurrence in each line, and where that line starts."""
-    at = block.find(literal)
-    while at >= 0:
-        yield at, block.rfind(b"\n", 0, at) + 1
-        end = block.find(b"\n", at)
-        at = block.find(literal, end) if end >= 0 else -1
-
-
-def _floating(block: bytes) -> Iterator[Hit]:
-    for kind, literal, pattern in _floating_searches():
-        for at, start in _occurrences(block, literal):
-            if found := pattern.match(block, at):
-                yield start, kind, "floating", found.end()
-
-
-def _spliced(block: bytes) -> Iterator[Hit]:
-    pattern, kinds = _text_search()
-    for literal, has_header in _SPLICED.items():
-        if not has_header and block.isascii():
-            continue
-        for at, start in _occurrences(block, literal):
-            if has_header:
-                headers = list(_header().finditer(block, max(start, at - 60), at + len(literal)))
-                at = headers[-1].start() if headers else start
-            before = block[start:at].strip()
-            if not before or before.startswith((b"|", b"{")) or (not has_header and _header().match(before)):
-                continue
-            found = pattern.match(b"\n" + block[at : at + 2000])
-            if found and (kind := kinds[found.lastindex or 0])[0] in ("banner", "vertex_error", "rpc_error", "error"):
-                yield at, *kind, at + found.end()
-
-
-def _in_json(block: bytes) -> Iterator[Hit]:
-    if _JSON_MESSAGE in block:
-        for pattern, kinds in _json_searches():
-            start = searched = 0
-            for found in pattern.finditer(block):
-                start = block.rfind(b"\n", searched, found.start()) + 1 or start
-                searched = found.start()
-                # An escaped line feed starts a dump only in a message, not in a field or a text record.
-                if found[0].startswith(b'"') or block.find(_JSON_MESSAGE, start, min(searched, start + 2000)) >= 0:
-                    yield start, *kinds[found.lastindex or 0], found.end()
-    if b"\\" in block:
-        for at, start in _occurrences(block, _ESCAPED_UI):
-            yield start, "escaped_ui", "ui", at
-
-
 def _alternatives(kinds: list[tuple[str, str]], *groups: str) -> str:
     options = []
     for group in groups:
@@ -119,34 +141,56 @@ def _alternatives(kinds: list[tuple[str, str]], *groups: str) -> str:
 
 
 @cache
+def _cues(groups: tuple[str, ...]) -> BytesAhoCorasick:
+    cues = {cue for shape in syntax.shapes(*groups) for cue in shape.cues}
+    # With at most 64 patterns the search uses SIMD, and is several times as fast.
+    return BytesAhoCorasick(sorted(cue.encode() for cue in cues if not any(other in cue for other in cues - {cue})), MatchKind.LeftmostFirst)
+
+
+@cache
+def _json_cue() -> BytesAhoCorasick:
+    return BytesAhoCorasick([_JSON_MESSAGE])
+
+
+@cache
+def _rare_cues() -> tuple[BytesAhoCorasick, list[tuple[str, re.Pattern[bytes]]]]:
+    shapes = syntax.shapes("floating")
+    cues = [*(shape.cues[0].encode() for shape in shapes), *_UI_CUES, _BOXED_ERROR]
+    return BytesAhoCorasick(cues, MatchKind.LeftmostFirst), [(shape.kind, re.compile(shape.trigger.encode())) for shape in shapes]
+
+
+@cache
 def _header() -> re.Pattern[bytes]:
-    return re.compile(syntax.any_of("header").encode())
+    return re.compile(syntax.shapes("header")[0].trigger.encode())
 
 
 @cache
-def _text_search() -> _Search:
+def _record_search(groups: tuple[str, ...]) -> _Search:
     kinds = [("", "")]
-    logger, end, nested = map(syntax.terminal, ["LOGGER", "_LOGGER_END", "NESTED"])
-    core = rf"(?!p(?:rovider|lugin)\.terraform){_alternatives(kinds, 'core')}"
-    relayed = rf"(?:{logger}{end})?+{nested}{_alternatives(kinds, 'provider', 'http', 'dump')}"
-    bare = _alternatives(kinds, "console", "dump")
-    header = f"(?>{syntax.any_of('header')})"
-    return _Search(re.compile(rf"\n(?!\n)[ \t]*+(?:{header}(?:{core}|{relayed})|{bare})".encode()), kinds)
+    own, *relayed = groups
+    header, logger, end, nested = syntax.any_of("header"), *map(syntax.terminal, ["LOGGER", "_LOGGER_END", "NESTED"])
+    message = rf"(?!p(?:rovider|lugin)\.terraform){_alternatives(kinds, own)}"
+    continued = ""
+    if relayed:
+        message += rf"|(?:{logger}{end})?+{nested}{_alternatives(kinds, *relayed)}"
+        continued = "|" + _alternatives(kinds, "dump")
+    return _Search(re.compile(rf"[ \t]*+(?:(?>{header})(?:{message}){continued})".encode()), kinds)
 
 
 @cache
-def _json_searches() -> list[_Search]:
-    first, later = [("", ""), ("ui", "ui")], [("", "")]
-    ui = r'(?=(?:[^"\\]++|\\.)*+", ?"@module": ?"(?:terraform|tofu)\.ui")()'
-    records = _alternatives(first, "core", "provider", "http", "dump")
-    message = rf'"@message": ?"(?:{ui}|{syntax.terminal("NESTED")}{records})'
-    continued = rf"\\n{_alternatives(later, 'dump')}"
-    return [_Search(re.compile(message.encode()), first), _Search(re.compile(continued.encode()), later)]
+def _bare_search() -> _Search:
+    kinds = [("", "")]
+    return _Search(re.compile(rf"[ \t]*+{_alternatives(kinds, 'console')}".encode()), kinds)
 
 
 @cache
-def _floating_searches() -> list[tuple[str, bytes, re.Pattern[bytes]]]:
-    return [
-        (shape.kind, shape.parts[0].pattern.replace("\\", "").encode(), re.compile(shape.trigger.encode()))
-        for shape in syntax.shapes("floating")
-    ]
+def _json_search(groups: tuple[str, ...]) -> _Search:
+    kinds = [("", "")]
+    pattern = rf' ?"{syntax.terminal("NESTED")}{_alternatives(kinds, *groups)}'
+    return _Search(re.compile(pattern.encode()), kinds)
+
+
+@cache
+def _escaped_dump_search() -> _Search:
+    kinds = [("", "")]
+    return _Search(re.compile(rf"\\n{_alternatives(kinds, 'dump')}".encode()), kinds)

@@ -11,7 +11,7 @@ from tflog.source import Text
 
 __all__ = ["Masker", "learning", "redacted_blocks"]
 
-_CONTEXT = 70_000  # a relay piece and its header
+_CONTEXT = 8192
 
 
 def redacted_blocks(text: Text, masker: Masker | None) -> Iterator[bytes]:
@@ -19,4 +19,4 @@ def redacted_blocks(text: Text, masker: Masker | None) -> Iterator[bytes]:
     before = b""
     for block, following in pairwise(chain((block for _, block in text.original.blocks()), [b""])):
         yield masker.mask_block(block, before, following[:4096].rpartition(b"\n")[0]) if masker else block
-        before = block[-_CONTEXT:].partition(b"\n")[2] if len(block) > _CONTEXT else block
+        before = block[block.rfind(b"\n", 0, max(0, len(block) - _CONTEXT)) + 1 :]  # whole lines, however long

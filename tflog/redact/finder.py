@@ -5,48 +5,37 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cache
 
-from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
+from ahocorasick_rs import BytesAhoCorasick, MatchKind
 
-from tflog.redact.places import NAME_CLOSERS, NAME_ENDINGS, Found, by_place
-from tflog.redact.shapes import DSN_HOST, PEM_OPENING, SHAPES, by_shape, url_passwords
+from tflog.redact.places import LEADS_TO_VALUE, NAME_CLOSERS, NAME_ENDINGS, Found, by_place
+from tflog.redact.shapes import PEM_OPENING, SHAPES, by_shape, passwords_before_hosts
 
-# Frequent, and never a secret. Being longer, these win over the keywords that they begin with.
-_QUIET = [
-    b'token="*',
-    b"token=*",
-    b"signature=*",
-    b'authorization="aws4',
-    b"credential=akia",
-    b"credential=asia",
-    b":secret:",
-]
+# These also begin or end innocent words, so they are searched for with what follows a name.
+_SHORT_ENDINGS = (b"secret", b"token", b"key", b"value", b"data", b"auth", b"sig", b"pass")
+# Frequent, and never a secret. Being longer, these win over the endings that they begin with.
+_QUIET = [b"signature=*", b'authorization="aws4', b"credential=akia", b"credential=asia"]
 
 
 @cache
-def _keywords() -> tuple[BytesAhoCorasick, list[tuple[bytes, bool] | None]]:
-    meanings: dict[bytes, tuple[bytes, bool] | None] = {
-        opening: (opening, False) for opening in [*SHAPES, PEM_OPENING, DSN_HOST]
-    }
-    meanings |= {ending + closer: (ending, True) for ending in NAME_ENDINGS for closer in NAME_CLOSERS}
-    meanings |= {quiet: (quiet[-4:], False) if quiet[-4:] in SHAPES else None for quiet in _QUIET}
-    automaton = BytesAhoCorasick(list(meanings), MatchKind.LeftmostLongest, Implementation.DFA)
-    return automaton, list(meanings.values())
+def _searches() -> list[tuple[BytesAhoCorasick, list[bytes]]]:
+    """Each with what its patterns stand for. With at most 64 patterns a search uses SIMD, so three are faster than one."""
+    short = {ending + closer: ending for ending in _SHORT_ENDINGS for closer in NAME_CLOSERS}
+    long = {ending: ending for ending in NAME_ENDINGS if ending not in _SHORT_ENDINGS} | dict.fromkeys(_QUIET, b"")
+    shapes = {opening: opening for opening in [*SHAPES, PEM_OPENING]} | {b"akia*": b"", b"asia*": b""}
+    return [(BytesAhoCorasick(list(table), MatchKind.LeftmostLongest), list(table.values())) for table in (short, long, shapes)]
 
 
 def find_secrets(text: bytes) -> Iterator[Found]:
-    automaton, meanings = _keywords()
     lower = text.lower()
+    *names, (shapes, openings) = _searches()
+    for automaton, endings in names:
+        for index, start, _ in automaton.find_matches_as_indexes(lower):
+            if (ending := endings[index]) and LEADS_TO_VALUE.match(lower, start + len(ending)):
+                yield from by_place(text, lower, start, start + len(ending), ending)
     covered = 0
-    for index, start, end in automaton.find_matches_as_indexes(lower):
-        if not (meaning := meanings[index]):
-            continue
-        keyword, is_name = meaning
-        if is_name:
-            yield from by_place(text, lower, start, start + len(keyword), keyword)
-        elif start >= covered and not (
-            keyword.isalpha() and start and lower[start - 2 : start].isalpha() and end - start == len(keyword)
-        ):
-            for found in by_shape(text, end - len(keyword), keyword):
+    for index, start, _ in shapes.find_matches_as_indexes(lower):
+        if openings[index] and start >= covered:
+            for found in by_shape(text, start, openings[index]):
                 covered = found.end
                 yield found
-    yield from url_passwords(text)
+    yield from passwords_before_hosts(text)

@@ -15,7 +15,7 @@ from tflog.redact.finder import find_secrets
 from tflog.redact.identities import find_identities
 from tflog.source import Text
 
-_OVERLAP = 32_768  # what marks a value as secret may stand in the block before it
+_OVERLAP = 8192  # what marks a value as secret may stand in the block before it
 _WORTH_A_PROCESS = 4 << 20
 
 

@@ -7,6 +7,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from os.path import commonprefix
 from typing import Any
 
 from ahocorasick_rs import BytesAhoCorasick, MatchKind
@@ -20,6 +21,8 @@ Edit = tuple[int, int, bytes]
 
 _END = 8  # this much of either end finds a secret that a line break cut in two
 _WRAPPABLE = 2 * _END
+_FRAGMENT = 24
+_LONGEST_FRAGMENT = 10_000
 _DISTINCT = 12  # a shorter value is replaced only where it stands as a word of its own
 _WORD_BYTES = re.compile(rb"[\w.-]")
 _PLACEHOLDER = re.compile(rb"\{redacted-([0-9]{1,9})\}")
@@ -142,7 +145,7 @@ class Masker:
                 yield from self._wrapped(text, start, end)
 
     def _wrapped(self, text: bytes, start: int, end: int) -> Iterator[Edit]:
-        """A secret that goes on in the next line, behind whatever header or gutter that has; or began in the last."""
+        """A secret that goes on in the next line, behind whatever header or gutter that has."""
         line_end = text.find(b"\n", start, start + 70_000)
         if line_end > 0 and (secret := _starting_with(self._wrappable, text[start:line_end].rstrip())):
             placeholder, rest = self._replacements[secret], secret[len(text[start:line_end].rstrip()) :]
@@ -155,16 +158,28 @@ class Masker:
                 piece = line[at : at + len(rest)]
                 yield line_end + 1 + at, line_end + 1 + at + len(piece), placeholder
                 rest, line_end = rest[len(piece) :], line_end + 1 + len(line)
-        elif backwards := _starting_with(self._backwards, text[start:end][::-1]):
-            secret = backwards[::-1]
-            for cut in range(1, _END):
-                first = end - len(secret) + cut
-                if first > 0 and text[first:end] == secret[cut:]:
-                    yield first, end, self._replacements[secret]
-                    previous_end = text.rfind(b"\n", 0, first)
-                    if previous_end >= cut and text[previous_end - cut : previous_end] == secret[:cut]:
-                        yield previous_end - cut, previous_end, self._replacements[secret]
-                    return
+        else:
+            yield from self._fragment(text, start, end)
+
+    def _fragment(self, text: bytes, start: int, end: int) -> Iterator[Edit]:
+        """A secret that lost its end, or its beginning, which may then close the line before."""
+        secret, length = _longest_shared(self._wrappable, text[start : start + _LONGEST_FRAGMENT])
+        if length >= _FRAGMENT:
+            yield start, start + length, self._replacements[secret]
+        backwards, length = _longest_shared(self._backwards, text[max(0, end - _LONGEST_FRAGMENT) : end][::-1])
+        secret = backwards[::-1]
+        lost, line_start = secret[: len(secret) - length], text.rfind(b"\n", max(0, end - length - 400), end)
+        continued = lost and line_start > 0 and text.endswith(lost, 0, line_start)
+        if length >= _FRAGMENT or continued:
+            yield end - length, end, self._replacements[secret]
+        if continued:
+            yield line_start - len(lost), line_start, self._replacements[secret]
+
+
+def _longest_shared(ordered: list[bytes], text: bytes) -> tuple[bytes, int]:
+    """The value that begins most like the text, and for how many bytes."""
+    at = bisect_left(ordered, text)
+    return max(((value, len(commonprefix([value, text]))) for value in ordered[max(0, at - 1) : at + 1]), key=lambda pair: pair[1])
 
 
 def _starting_with(ordered: list[bytes], opening: bytes) -> bytes | None:

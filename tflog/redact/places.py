@@ -27,9 +27,14 @@ NAME_ENDINGS = {
     b"connectionstring": "secret", b"connection_string": "secret",
     b"key": "key", b"keydata": "key", b"key-data": "key", b"keymaterial": "key", b"key_pem": "key", b"key_base": "key",
     b"signature": "signature", b"sig": "signature",
-    b"value": "", b"data": "",  # secret or not by their neighbours
+    b"value": "", b"data": "", b"stringdata": "",  # secret or not by their neighbours
 }  # fmt: skip
-NAME_CLOSERS = [b'"', b"=", b":", b"\\", b">", b"'", b"  ", b" =", b" :"]
+NAME_CLOSERS = [b'"', b"=", b":", b"\\", b">", b"'", b"  ", b" ="]
+
+# A cheap first test of what follows a name: a separator, then a value that the provider has not masked itself.
+LEADS_TO_VALUE = re.compile(
+    rb"""(?<!:secret)(?<!metadata)(?:(?:\\*+["'])?[ \t]*+[:=](?!"?\*\*)|>|\\u003e)"""
+)
 
 _REVERSED_NAME = re.compile(rb"[\w.-]*")
 _SECRET_KEY = re.compile(
@@ -50,7 +55,8 @@ _OPENING_QUOTE = re.compile(rb"""\\*+["']""")
 _BARE = re.compile(rb"""(?:[^\s&"'\\;<>]++|;(?![\w ]+=|\s|$))++""")
 _IN_ARGUMENT = re.compile(rb'(?:[^"\\\n]++|\\[^"\n])++')
 _REST_OF_LINE = re.compile(rb'(?:[^\n\\"]++|\\(?![rn])|"(?!,"|$))++', re.MULTILINE)
-_ELEMENT_TEXT = re.compile(rb"[^<\n]++(?=</|$)", re.MULTILINE)
+_TAG_END = re.compile(rb">|\\u003e")
+_ELEMENT_TEXT = re.compile(rb"(?:[^<\n\\]++|\\(?!u003c))++(?=</|\\u003c/|$)", re.MULTILINE)
 _STARTS_LINE = re.compile(rb"(?:\n|\\[nt]|[\w\]]: |[|<>\xe2\x94\x82] )[ \t-]*$")
 _HEADER = re.compile(rb"authorization$|cookie$|^x-|-(?:key|token|secret|auth)$")
 _SCHEME = re.compile(rb"(?i)(?:bearer|basic|token|ssws|apikey|api-key|negotiate|sharedkey|splunk|geniekey|oauth) +")
@@ -80,18 +86,20 @@ _ENTRY = re.compile(rb'(\\*+")[\w./-]{1,253}\1: ?(?:(\\*+")|\[\]uint8\{([^}\n]*+
 
 
 def by_place(text: bytes, lower: bytes, start: int, end: int, ending: bytes) -> Iterator[Found]:
-    """`text[start:end]` is one of NAME_ENDINGS, and one of NAME_CLOSERS follows it."""
+    """`text[start:end]` is one of NAME_ENDINGS, perhaps at the end of a name."""
     reach = _REVERSED_NAME.match(lower[max(0, start - 60) : start][::-1])
     start -= reach.end() if reach else 0
     if lower[start - 1 : start + 1] in (b"\\n", b"\\t"):
         start += 1
+    elif lower[start - 1 : start + 3] == b"\\u00":  # JSON logs escape <, > and &
+        start += 5
     name, kind = lower[start:end], NAME_ENDINGS[ending]
-    if ending == b"data":
-        if name in (b"data", b"stringdata"):
+    if ending in (b"data", b"stringdata"):
+        if name == ending:
             yield from _in_data(text, start, end)
         return
     if ending == b"value":
-        if name in (b"value", b"values.value"):
+        if name == ending:
             yield from (
                 found for found in _values(text, start, end, name, "secret") if _is_marked(text, start, found.end)
             )
@@ -99,7 +107,7 @@ def by_place(text: bytes, lower: bytes, start: int, end: int, ending: bytes) -> 
     if (
         kind == "key"
         and not _SECRET_KEY.search(name)
-        and not (name == b"key" and text[start - 1 : start] in (b"?", b"&"))
+        and not (name == b"key" and text[max(0, start - 6) : start].endswith((b"?", b"&", b"\\u0026")))
     ):
         return
     if not _NOT_SECRET.search(name):
@@ -117,8 +125,8 @@ def _values(text: bytes, start: int, end: int, name: bytes, kind: str) -> Iterat
 
 def _value_spans(text: bytes, start: int, end: int, name: bytes) -> Iterator[tuple[int, int]]:
     before = text[start - 1 : start]
-    if text[end : end + 1] == b">":
-        if before == b"<" and (element := _ELEMENT_TEXT.match(text, end + 1)):
+    if closing := _TAG_END.match(text, end):
+        if (before == b"<" or text[start - 6 : start] == b"\\u003c") and (element := _ELEMENT_TEXT.match(text, closing.end())):
             yield element.span()
         return
     separator = _SEPARATOR.match(text, end)
@@ -168,7 +176,7 @@ def _quoted(text: bytes, start: int, quote: bytes) -> tuple[int, int]:
 
 def _is_marked(text: bytes, start: int, end: int) -> bool:
     """Whether the object that holds this `value`, or the call that it belongs to, is about a secret."""
-    xml = text[start - 1 : start] == b"<"
+    xml = text[max(0, start - 6) : start].endswith((b"<", b"\\u003c"))
     before = text[max(0, start - (120 if xml else 800)) : start]
     before = before[max(before.rfind(b"{"), before.rfind(b"<item>"), before.rfind(b"<member>"), 0) :]
     after = b"" if xml else text[end : end + 800].partition(b"}")[0]

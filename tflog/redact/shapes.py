@@ -31,15 +31,16 @@ SHAPES: dict[bytes, tuple[str, bytes]] = {
     **dict.fromkeys([b"sk-proj-", b"sk-ant-", b"pypi-age"], ("key", rb"[\w-]{40,}")),
 }
 PEM_OPENING = b"-----begin "
-DSN_HOST = b"@tcp("
 
 _PEM_HEAD = re.compile(rb"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----")
 _PEM_TAIL = re.compile(rb"-----END [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----")
 _PEM_LINE = re.compile(rb"(?<![^\s|])[A-Za-z0-9+/]{2,}+=*+$", re.MULTILINE)
 _PEM_ESCAPED = re.compile(rb"(?:[A-Za-z0-9+/= ]++|\\++[nr])*+")
 _PEM_PIECE = re.compile(rb"\\[nr]|([A-Za-z0-9+/]{20,}+=*+)")
-_URL_PASSWORD = re.compile(rb"""://[^\s:/@"'\\]{0,100}+:([^\s/"\\]{1,300})@(?=[\w\[])""")
-_DSN_PASSWORD = re.compile(rb"""[^\s:"']:([^\s"]{1,200})$""")
+# An @ that is no field name, Go module version or image digest.
+_BEFORE_HOST = re.compile(rb"""@(?<![ "]@)(?!v[0-9]+\.|sha256:)[\w\[]""")
+_URL_PASSWORD = re.compile(rb"""://[^\s:/@"'\\]{0,100}+:([^\s/"\\]++)$""")
+_DSN_PASSWORD = re.compile(rb"""[^\s:"']:([^\s"]{1,200}+)$""")
 
 
 @cache
@@ -50,16 +51,16 @@ def _shape(opening: bytes) -> re.Pattern[bytes]:
 def by_shape(text: bytes, start: int, opening: bytes) -> Iterator[Found]:
     if opening == PEM_OPENING:
         yield from _private_key(text, start)
-    elif opening == DSN_HOST:  # user:password@tcp(host)/db
-        if found := _DSN_PASSWORD.search(text, max(0, start - 220), start):
-            yield Found(*found.span(1), "password")
     elif found := _shape(opening).match(text, start):
         yield Found(*found.span(found.lastindex or 0), SHAPES[opening][0])
 
 
-def url_passwords(text: bytes) -> Iterator[Found]:
-    for found in _URL_PASSWORD.finditer(text):
-        if found[1].strip(b"x*") and not found[1].startswith((b"{redacted", b"${")):
+def passwords_before_hosts(text: bytes) -> Iterator[Found]:
+    """scheme://user:password@host, and MySQL's user:password@tcp(host)."""
+    for host in _BEFORE_HOST.finditer(text):
+        pattern = _DSN_PASSWORD if text.startswith(b"@tcp(", host.start()) else _URL_PASSWORD
+        found = pattern.search(text, max(0, host.start() - 400), host.start())
+        if found and found[1].strip(b"x*") and not found[1].startswith((b"{redacted", b"${")):
             yield Found(*found.span(1), "password", "URL")
 
 

@@ -17,6 +17,7 @@ _PIECE = re.compile(r"[0-9]+|[^\W\d][\w./-]*| +|.")
 def prefix_remover(sample: str) -> Callable[[bytes], bytes] | None:
     """A prefix is what stands before recognisable Terraform text, on enough lines to be no accident."""
     lines = [line[: _LONGEST + 200] for line in sample.split("\n")[:40_000]]
+    lines = [line for line in lines if not _anchors()[1].match(line)]
     seen = Counter(_candidates(lines))
     families: dict[tuple[str, ...], list[list[str]]] = {}
     for prefix, _ in seen.most_common(400):
@@ -26,19 +27,19 @@ def prefix_remover(sample: str) -> Callable[[bytes], bytes] | None:
     for family in list(families.values())[:_MOST_SHAPES]:
         pattern = _generalised(family)
         carriers = sum(map(bool, map(re.compile(pattern).match, lines)))
-        if carriers >= min(3, sum(map(bool, lines))):
+        if carriers >= min(3, sample.strip().count("\n") + 1):
             patterns.append(pattern)
     if not patterns:
         return None
-    prefix_pattern = re.compile(("\n(?:" + "|".join(sorted(patterns, key=len, reverse=True)) + ")").encode())
+    prefixes = "|".join(sorted(patterns, key=len, reverse=True))
+    prefix_pattern = re.compile(f"\n(?!{syntax.shapes('header')[0].trigger})(?:{prefixes})".encode())
     return lambda block: prefix_pattern.sub(b"\n", b"\n" + block)[1:]
 
 
 def _candidates(lines: list[str]) -> list[str]:
-    anchor, own_start = _anchors()
     found = []
     for line in lines:
-        if own_start.match(line) or not (hit := anchor.search(line)):
+        if not (hit := _anchors()[0].search(line)):
             continue
         prefix = line[: hit.start()]
         # An open quote or brace means that the text is quoted inside something else.
@@ -50,8 +51,8 @@ def _candidates(lines: list[str]) -> list[str]:
 @cache
 def _anchors() -> tuple[re.Pattern[str], re.Pattern[str]]:
     header, gutter = syntax.any_of("header"), syntax.terminal("_GUTTER")
-    progress = rf"(?<![\w.\]-]){syntax.terminal('ADDRESS')}: {syntax.terminal('PROGRESS')}"
-    console = "|".join(map(syntax.terminal, ["_PLAN_INTRO", "_INITIALIZING", "FINISHED"]))
+    progress = rf"(?<![\w.\]-]){syntax.terminal('ADDRESS')}: (?:{syntax.terminal('DOING')}\.\.\.|{syntax.terminal('DONE')} complete)"
+    console = "|".join(shape.trigger for shape in syntax.shapes("console") if shape.kind in ("plan_intro", "initializing", "finished"))
     anchor = (
         rf'{header}|\{{"@(?:level|caller)"|{gutter}?(?<![\w])(?:Error|Warning): \S|{progress}|{console}'
         r"|Plan: [0-9]+ to |goroutine [0-9]+ \[|  with [\w.]+\.\S+,$|  on \S+\.tf line "

@@ -9,7 +9,7 @@ from tflog.parse.addresses import modern, resource_of, vertex_name, without_keys
 from tflog.parse.events import Statement
 from tflog.timeline.model import Failure, Operation
 
-_ACTIONS = {"creat": "create", "modif": "update", "destr": "delete", "readi": "read", "read ": "read", "refre": "read"}
+_ACTIONS = {"creat": "create", "modif": "update", "destr": "delete", "readi": "read", "read": "read", "refre": "read"}
 _REMOTE_ID = re.compile(r"\[id=(.+?)(?:, [0-9hms]+ elapsed)?\]$|\(ID: ([^)]+)\)")
 _ELAPSED = re.compile(r"([0-9hms]+) elapsed|after ([0-9hms]+)")
 _UNITS = {"h": 3600, "m": 60, "s": 1, "ms": 0.001}
@@ -44,12 +44,12 @@ def build_operations(statements: list[Statement], failures: list[Failure]) -> li
 
 def _follow_console(statement: Statement, by_address: dict[str, list[Operation]]) -> Operation | None:
     """Returns the operation if this line is the first sign of it."""
-    progress = statement.values["progress"].strip()
+    progress, rest = statement.values.get("doing") or statement.values["done"], statement.values["rest"].strip()
     action = _ACTIONS.get(progress.removeprefix("Still ")[:5].lower())
     if not action:
         return None
     known = by_address[statement.values["address"]]
-    completes = " complete" in progress[:24]
+    completes = "done" in statement.values
     matches = [o for o in known[-4:] if o.action == action or (o.action == "apply" and action != "read")]
     starts = not completes and not progress.startswith("Still")
     fresh = None
@@ -58,9 +58,9 @@ def _follow_console(statement: Statement, by_address: dict[str, list[Operation]]
         known.append(fresh)
     operation = fresh or (next((o for o in matches if not o.shown), matches[-1]) if starts else matches[-1])
     operation.action, operation.shown = action, statement.span
-    if found := _REMOTE_ID.search(progress):
+    if found := _REMOTE_ID.search(rest):
         operation.remote_id = found[1] or found[2]
-    if found := _ELAPSED.search(progress):
+    if found := _ELAPSED.search(rest):
         operation.elapsed = duration_seconds(found[1] or found[2])
     if completes or progress.startswith("Refreshing"):  # a refresh has no closing line
         operation.completed = True

@@ -21,6 +21,7 @@ from tflog.timeline.traffic import Traffic
 
 Outcome = Literal["failed", "succeeded", "incomplete"]
 
+_WITHOUT_READS = ("apply", "validate", "destroy")
 _BINARY = re.compile(r"terraform-provider-([a-z0-9-]+)(?:_v([0-9]+\.[0-9]+\.[0-9]+(?:-[a-z0-9.]+?(?=_|\.exe|$))?))?")
 _PLATFORM = re.compile(r"\b(?:linux|darwin|windows|freebsd|openbsd|solaris)_(?:amd64|arm64|386|arm)\b")
 _VERTEX_IN_LIST = re.compile(r'(?:[^\s"]|"[^"]*")+(?: \([a-z ]+\))?')
@@ -34,7 +35,7 @@ def provider_of(binary: str) -> tuple[str, str | None] | None:
 
 class Run:
     def __init__(self, segment: Segment, warnings: list[str]) -> None:
-        self._deferred = segment.deferred
+        self._segment = segment
         self.statements = [event for event in segment.events if isinstance(event, Statement)]
         self._by_kind: dict[str, list[Statement]] = defaultdict(list)
         for statement in self.statements:
@@ -72,7 +73,8 @@ class Run:
         return [statement for kind in kinds for statement in self._by_kind.get(kind, ())]
 
     def marks(self, kind: str) -> list[Mark]:
-        return [mark for mark in self._deferred if mark.kind == kind]
+        marks = self._segment.graph if kind in ("references", "not_refreshed") else self._segment.deferred
+        return [mark for mark in marks if mark.kind == kind]
 
     def read(self, marks: list[Mark]) -> Iterator[Statement]:
         return filter(None, map(read_statement, marks))
@@ -258,14 +260,12 @@ class Run:
         reads: dict[tuple[int, str], Operation] = {}
         shown = {o.address: o for o in self.operations if o.action == "read"}
         starts = [phase.start.position for phase in self.phases]
-        low, high = (bisect_left(self._deferred, at, key=lambda mark: mark.position) for at in (start - 500, end))
-        for mark in self._deferred[low:high]:
+        walks = self.phases[max(0, bisect_left(starts, start) - 1) : bisect_left(starts, end)]
+        marks = self._segment.graph if any(walk.name not in _WITHOUT_READS for walk in walks) else []
+        low, high = (bisect_left(marks, at, key=lambda mark: mark.position) for at in (start - 500, end))
+        for mark in marks[low:high]:
             walk = bisect_left(starts, mark.position) - 1
-            if (
-                mark.kind not in ("references", "not_refreshed")
-                or walk < 0
-                or self.phases[walk].name in ("apply", "validate")
-            ):
+            if walk < 0 or self.phases[walk].name in _WITHOUT_READS:
                 continue
             if not (statement := read_statement(mark)):
                 continue

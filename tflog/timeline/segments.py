@@ -23,6 +23,11 @@ class Segment:
     events: list[Event] = field(default_factory=list)
     dumps: list[Mark] = field(default_factory=list)
     deferred: list[Mark] = field(default_factory=list)
+    source: Parsed | None = None
+
+    @cached_property
+    def graph(self) -> list[Mark]:
+        return _between(self.source.graph, self.start, self.end) if self.source else []
 
     @property
     def input(self) -> int:
@@ -63,7 +68,7 @@ class Segment:
         """The furthest that it got: "init", "plan" or "apply"; "other" for a command that does none of them."""
         statements = [event for event in self.events if isinstance(event, Statement)]
         kinds = {statement.kind for statement in statements}
-        shown = [statement.values["progress"] for statement in statements if statement.kind == "progress"]
+        shown = [s.values.get("doing") or s.values["done"] for s in statements if s.kind == "progress"]
         if "starting" in kinds or "applying" in kinds or any(not line.startswith(("Re", "Pre")) for line in shown):
             return "apply"
         if shown or kinds & {"operation", "remote", "walk", "plan_entry", "plan_total", "plan_intro"}:
@@ -125,7 +130,7 @@ def _log_segments(parsed: Parsed) -> list[Segment]:
         segments[-1].events.append(event)
     ends = [segment.start for segment in segments[1:]] + [position(parsed.text, parsed.text.size + 2)]
     for segment, end in zip(segments, ends, strict=True):
-        segment.end = end
+        segment.end, segment.source = end, parsed
         segment.dumps, segment.deferred = (
             _between(marks, segment.start, end) for marks in (parsed.dumps, parsed.deferred)
         )
@@ -195,7 +200,7 @@ def _console_segments(parsed: Parsed) -> list[Segment]:
             if kind == "banner" and segments:
                 segments[-1].end = event.span.position
             continue
-        begins = kind in _OPENERS or (isinstance(event, Statement) and _starts_work(event))
+        begins = kind in (*_OPENERS, "version") or (isinstance(event, Statement) and _starts_work(event))
         restarts = kind in ("initializing", "ui_start") and not initializing
         if not segments or segments[-1].end or (begins and closed) or (restarts and _has_work(segments[-1])):
             segments.append(Segment(event.span.position))
@@ -207,8 +212,7 @@ def _console_segments(parsed: Parsed) -> list[Segment]:
 
 
 def _starts_work(statement: Statement) -> bool:
-    progress = statement.values.get("progress", "")
-    return "..." in progress and not progress.startswith("Still")
+    return not statement.values.get("doing", "Still").startswith("Still")
 
 
 def _has_work(segment: Segment) -> bool:
@@ -222,6 +226,8 @@ def _without_repeats(consoles: list[Segment]) -> list[Segment]:
         twin = next((other for other in reversed(kept[-20:]) if _repeats(other, console)), None)
         if twin:
             twin.events = twin.events + [event for event in console.events if not isinstance(event, Statement)]
+        elif kept and not _has_work(console):
+            kept[-1].events = kept[-1].events + console.events
         elif kept and not _has_work(kept[-1]):
             console.events = kept.pop().events + console.events
             kept.append(console)

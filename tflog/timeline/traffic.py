@@ -15,7 +15,7 @@ from tflog.timeline.model import Exchange, Operation
 from tflog.timeline.pairing import pair
 
 WHOLE_RUN_DUMPS = 2000  # above this, questions about one moment read only the dumps around it
-_MARGIN = 30
+_MARGIN = 24
 _LONGEST_WINDOW = 1500
 _position = attrgetter("position")
 
