@@ -103,7 +103,7 @@ def _is_terraform(parsed: Parsed) -> bool:
             return True
         if isinstance(event, Diagnostic) and (event.address or event.place or _PROVIDER_WORDS.search(event.summary)):
             return True
-    return bool(parsed.deferred or ((parsed.events or parsed.dumps) and _TERRAFORM_WORDS.search(parsed.text.sample())))
+    return bool(parsed.deferred or ((parsed.events or parsed.dumps) and _TERRAFORM_WORDS.search(parsed.text.sample)))
 
 
 @contextmanager

@@ -83,4 +83,5 @@ def _run(run: Json) -> Run:
 
 def _finding(finding: Json) -> Finding:
     fields = {name: finding[name] for name in Finding.__dataclass_fields__}
-    return Finding(**fields | {"evidence": tuple(Evidence(**span) for span in finding["evidence"])})
+    fields["evidence"] = tuple(Evidence(**span) for span in finding["evidence"])
+    return Finding(**fields)

@@ -7,7 +7,7 @@ from functools import cache
 from importlib import resources
 from typing import NamedTuple
 
-from lark import Lark
+from lark import Lark, Token, Tree
 
 LINE_GROUPS = ["header", "relay", "core", "graph", "provider", "http", "dump", "console", "floating"]
 
@@ -54,6 +54,11 @@ def parser(name: str, *starts: str) -> Lark:
     return Lark(grammar_text(name), parser="lalr", start=list(starts))
 
 
+def tokens(tree: Tree[Token] | Token) -> list[Token]:
+    """The tokens directly under a node."""
+    return [child for child in tree.children if isinstance(child, Token)] if isinstance(tree, Tree) else [tree]
+
+
 @cache
 def _lines() -> tuple[dict[str, str], dict[str, list[Shape]]]:
     from lark.load_grammar import load_grammar
@@ -65,13 +70,20 @@ def _lines() -> tuple[dict[str, str], dict[str, list[Shape]]]:
     literals = {terminal.name: terminal.pattern.value for terminal in terminals if terminal.pattern.type == "str"}
     groups: dict[str, list[Shape]] = {}
     for rule in rules:
-        parts = tuple(Part("" if s.filter_out else s.name.lower(), patterns[s.name], literals.get(s.name, "")) for s in rule.expansion)
+        parts = tuple(
+            Part("" if s.filter_out else s.name.lower(), patterns[s.name], literals.get(s.name, ""))
+            for s in rule.expansion
+        )
         groups.setdefault(str(rule.origin.name), []).append(Shape(str(rule.alias or rule.origin.name), parts))
     return patterns, groups
 
 
 def terminal(name: str) -> str:
     return f"(?:{_lines()[0][name]})"
+
+
+def optional(name: str) -> str:
+    return f"{terminal(name)}?+"
 
 
 def shapes(*groups: str) -> list[Shape]:
@@ -84,8 +96,8 @@ def any_of(*groups: str) -> str:
 
 @cache
 def readers(kind: str) -> list[re.Pattern[str]]:
-    sources = dict.fromkeys(shape.reader for shape in shapes(*LINE_GROUPS) if shape.kind == kind)
-    return [re.compile(source) for source in sources]
+    fullest_first = sorted((shape for shape in shapes(*LINE_GROUPS) if shape.kind == kind), key=lambda s: -len(s.parts))
+    return [re.compile(source) for source in dict.fromkeys(shape.reader for shape in fullest_first)]
 
 
 def values(kind: str, message: str) -> dict[str, str] | None:

@@ -2,17 +2,28 @@
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
 from tflog.diagnose.case import Case
 from tflog.diagnose.findings import Finding, listed
 from tflog.diagnose.remote import accepted_write, returned_ids
+from tflog.diagnose.rules.replies import in_failed_operation
 from tflog.timeline.model import Operation
 from tflog.timeline.run import Run
 
-STATES = ["created but not in state", "outcome unknown", "tainted", "not changed", "never started", "saved"]
+STATES = [
+    "created but not in state",
+    "outcome unknown",
+    "destroyed, not recreated",
+    "tainted",
+    "not changed",
+    "never started",
+    "saved",
+]
 _DIED = ("provider-panic", "provider-killed", "rpc-failed", "core-panic")
 _UNANSWERED = ("network-error", "server-error", "bad-response", "interrupted", "unclassified")
+_LATER_STEP = re.compile(r"(?i)(?:error:? )?(?:wait|sett|updat|read|retriev|tagg|attach|enabl|modif|configur)")
 _EXAMINED_IN_FLIGHT = 30
 
 
@@ -42,6 +53,8 @@ def aftermath(run: Run, findings: list[Finding]) -> Aftermath | None:
         or any(cause.kind == "core-panic" for cause in causes)
     )
     recent = set(changes[-_EXAMINED_IN_FLIGHT:])
+    due = {entry.values["address"] for entry in run.said("plan_entry") if "replaced" in entry.values["planned"]}
+    due |= {failure.address for failure in run.failures if failure.address and not failure.operation}
     leftovers: dict[str, Leftover] = {}
     for operation in changes:
         if operation.failures:
@@ -54,11 +67,20 @@ def aftermath(run: Run, findings: list[Finding]) -> Aftermath | None:
             leftover = Leftover(operation.address, "created but not in state", False, operation.remote_id)
         else:
             leftover = Leftover(operation.address, "saved", not operation.completed, operation.remote_id)
+        if (
+            operation.action == "delete"
+            and leftover.state == "saved"
+            and operation.address in due
+            and operation.address not in leftovers
+        ):
+            leftover = Leftover(operation.address, "destroyed, not recreated", leftover.inferred)
+        elif leftover.state == "not changed" and operation.action == "create" and operation.address in leftovers:
+            leftover = Leftover(operation.address, "destroyed, not recreated")
         leftovers[operation.address] = leftover
     for address in _planned(run):
         leftovers.setdefault(address, Leftover(address, "never started", False))
     resources = sorted(leftovers.values(), key=lambda leftover: STATES.index(leftover.state))
-    return Aftermath(resources, *_verdict(run, resources, unsaved))
+    return Aftermath(resources, *_verdict(run, resources, unsaved, cut_off))
 
 
 def _seems_done(run: Run, operation: Operation) -> bool:
@@ -80,31 +102,27 @@ def _after_failure(run: Run, operation: Operation, cause: Finding | None) -> Lef
     remote_id = operation.remote_id or next(iter(returned_ids(write) if write else []), "")
     open_write = any(not call.is_read and (call.status or 500) >= 500 for call in calls[-1:])
     creating = operation.action in ("create", "apply")
-    state = cause.facts.get("state") if cause else None
+    state = cause.leaves if cause else None
     if kind == "inconsistent-final-plan":
         return Leftover(address, "never started", False)
     if creating and (state == "dropped" or (kind in _DIED and write)):
         return Leftover(
             address, "created but not in state", kind in _DIED or kind != "not-found-after-create", remote_id
         )
-    if kind in _DIED or (not write and kind in _UNANSWERED and (open_write or not calls) and not _never_connected(cause)):
+    if kind in _DIED or (
+        not write and kind in _UNANSWERED and (open_write or not calls) and not _never_connected(cause)
+    ):
         return Leftover(address, "outcome unknown", False)
-    if not creating:
-        return Leftover(
-            address, "outcome unknown" if write or kind in ("timeout", "inconsistent-result") else "not changed"
-        )
-    if kind in ("provisioner-failed", "inconsistent-result") or state == "tainted":
+    if kind == "inconsistent-result":
+        return Leftover(address, "tainted" if creating else "saved", True, remote_id)
+    if creating and (kind == "provisioner-failed" or state == "tainted"):
         return Leftover(address, "tainted", kind != "provisioner-failed", remote_id)
-    failed_later = kind == "operation-failed" or any(
-        c.kind == "operation-failed" for c in (cause.consequences if cause else [])
-    )
-    if failed_later and not any(statement.values["address"] == address for statement in run.said("tainted")):
-        return Leftover(address, "outcome unknown", False, remote_id)  # providers differ in whether they keep the id
-    return (
-        Leftover(address, "tainted", True, remote_id)
-        if write or kind == "timeout"
-        else Leftover(address, "not changed")
-    )
+    # Providers differ in whether they keep the id of an object whose operation failed; the SDK's waiters run after it is set.
+    waited = kind == "timeout" or "unexpected state '" in case.text
+    if creating and (waited or (write and not in_failed_operation(case))):
+        return Leftover(address, "tainted", True, remote_id)
+    unclear = write or waited or in_failed_operation(case) or (creating and not calls and _LATER_STEP.match(case.text))
+    return Leftover(address, "outcome unknown", False, remote_id) if unclear else Leftover(address, "not changed")
 
 
 def _never_connected(cause: Finding | None) -> bool:
@@ -122,7 +140,7 @@ def _planned(run: Run) -> list[str]:
     return addresses + [statement.values["address"] for statement in run.read(marks)]
 
 
-def _verdict(run: Run, resources: list[Leftover], unsaved: bool) -> tuple[str, str]:
+def _verdict(run: Run, resources: list[Leftover], unsaved: bool, cut_off: bool) -> tuple[str, str]:
     def those(state: str) -> str:
         return listed(leftover.resource for leftover in resources if leftover.state == state)
 
@@ -141,4 +159,6 @@ def _verdict(run: Run, resources: list[Leftover], unsaved: bool) -> tuple[str, s
         )
     if those("tainted"):
         return "check first", f"It would destroy and recreate {those('tainted')}."
-    return "safe", "Nothing was left half-done, so a rerun picks up where this one stopped."
+    if cut_off:
+        return "check first", "The run did not end in order, so the state may lack its last changes or still be locked."
+    return "safe", "Nothing appears half-done, so a rerun picks up where this one stopped."

@@ -48,7 +48,9 @@ class Case:
     def doing(self) -> str:
         """Such as "creating acme_widget.a"."""
         known = self.address or self.failure.resource_type
-        return f"{_GERUNDS[self.action]} {self.subject}" if known and self.action in _GERUNDS else self.subject
+        if known and self.action in _GERUNDS:
+            return f"{_GERUNDS[self.action]} {self.subject}"
+        return "a request" if self.subject == "the run" else self.subject
 
     @cached_property
     def nearby(self) -> list[Exchange]:
@@ -68,7 +70,10 @@ class Case:
             return own
         if self.operation and self.operation.action != "read":
             return [exchange for exchange in self.nearby if exchange.operation is self.operation]
-        return [exchange for exchange in self.nearby if self.address and exchange.resource == self.address]
+        in_apply = "final plan" in self.text  # a refresh long before has no bearing on it
+        return [
+            exchange for exchange in self.nearby if self.address and exchange.resource == self.address and not in_apply
+        ]
 
     @cached_property
     def reply(self) -> Exchange | None:
@@ -176,7 +181,12 @@ def start_moment(operation: Operation) -> Moment:
 
 def error_moment(failure: Failure) -> Moment:
     first, *rest = failure.spans
-    return Moment("Error: " + " ".join(failure.summary.split()), first, failure.time, proof=tuple(rest))
+    return Moment(
+        "Error: " + " ".join(failure.summary.split()).partition(" This is a bug in ")[0],
+        first,
+        failure.time,
+        proof=tuple(rest),
+    )
 
 
 def call_moments(calls: Sequence[Exchange], decisive: Sequence[Exchange] = ()) -> list[Moment]:
@@ -195,7 +205,7 @@ def _first_write(stretches: list[list[Exchange]]) -> int:
 
 def _call_moment(stretch: list[Exchange], decisive: Sequence[Exchange]) -> Moment:
     exchange = next((e for e in reversed(stretch) if e in decisive), stretch[-1])
-    text = exchange.target if exchange.first.action else f"{exchange.method} {exchange.target}".strip()
+    text = exchange.first.action or f"{exchange.method} {exchange.target}".strip()
     times = f"{len(stretch)} × " if len(stretch) > 1 else ""
     proof: list[Span] = []
     quote = ""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 from tflog.diagnose.findings import Finding, counted
 from tflog.parse.records import console_pattern, starts_record
@@ -31,7 +32,9 @@ def gaps(run: Run, findings: list[Finding]) -> list[str]:
         found.append(
             "The work ran on a remote backend, so this log holds none of it. Ask for the log of the remote run."
         )
-    if not run.has_console and not decided and not (cause and any("console" in step.text for step in cause.steps)):
+    detailed = cause and any(failure.reported for failure in cause.failures)
+    asked = cause and any("console output" in step.text for step in cause.steps)
+    if not (run.has_console or decided or detailed or asked):
         found.append(
             "There is no console output. Ask for what the command printed: it has the detail of each error."
             if cause
@@ -43,7 +46,11 @@ def gaps(run: Run, findings: list[Finding]) -> list[str]:
         )
     if run.has_log:
         found += _log_gaps(run, cause, decided)
-    if (not cause or cause.kind == "unclassified") and (share := _unread_share(run)) > 0.3 and not run.said("finished"):
+    if (
+        (not cause or cause.kind == "unclassified")
+        and (share := _unread_share(run.first.text.sample)) > 0.3
+        and not run.said("finished")
+    ):
         found.append(
             f"About {share:.0%} of the lines are in no format that tflog knows, and an error among them would be missed."
         )
@@ -71,8 +78,9 @@ def _log_gaps(run: Run, cause: Finding | None, decided: bool) -> list[str]:
     return found
 
 
-def _unread_share(run: Run) -> float:
-    lines = [line[:400] for line in run.first.text.sample().decode(errors="replace").split("\n")[:1500] if line]
+@lru_cache(maxsize=4)
+def _unread_share(sample: bytes) -> float:
+    lines = [line[:400] for line in sample.decode(errors="replace").split("\n")[:1500] if line]
     unread = sum(
         not (_CONTINUATION.match(line) or starts_record(line) or console_pattern().match(line)) for line in lines
     )

@@ -47,6 +47,7 @@ class Finding:
     steps: list[Step] = field(default_factory=list)
     facts: dict[str, str] = field(default_factory=dict)
     signature: str = ""  # tells faults of one kind apart; never an id, a name or a time
+    leaves: Literal["dropped", "tainted"] | None = None  # what became of the resource, where the rule knows
     upstream: str | None = None
     others: list[str] = field(default_factory=list)  # further resources with the same cause
     failures: list[Failure] = field(default_factory=list)  # the errors that it accounts for

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from tflog import limits
 from tflog.diagnose.case import Case, error_moment, resource_type
 from tflog.diagnose.catalogue import KINDS
-from tflog.diagnose.findings import Finding, Moment, Step, counted
+from tflog.diagnose.findings import Finding, Moment, Step
 from tflog.diagnose.rules import ERROR_RULES, NOTE_RULES, RUN_RULES
 from tflog.diagnose.rules.crashes import is_fallout
 from tflog.errors import contained
@@ -82,7 +82,7 @@ def _fold_fallout(cause: Finding, fallout: list[Failure]) -> None:
     cause.consequences.append(
         Finding(
             "interrupted" if cause.kind == "interrupted" else "rpc-failed",
-            f'{counted(len(fallout), "error")} such as "{first.summary.partition(chr(10))[0]}" only followed from this',
+            f'"{first.summary.splitlines()[0]}" only followed from this',
             resource=addresses[0] if addresses else cause.resource,
             others=addresses[1:],
             chain=[error_moment(failure) for failure in fallout[:5]],
@@ -93,7 +93,7 @@ def _fold_fallout(cause: Finding, fallout: list[Failure]) -> None:
 def _merged(findings: list[Finding]) -> list[Finding]:
     """One cause across many resources is one finding, and a resource's further errors follow from its first."""
     causes: list[Finding] = []
-    for finding in sorted(findings, key=lambda finding: finding.kind == "unclassified"):
+    for finding in sorted(findings, key=lambda finding: (finding.kind == "unclassified", not finding.signature)):
         twin = next((cause for cause in causes if _same_cause(cause, finding)), None)
         parent = next(
             (cause for cause in causes if finding.resource and finding.resource in (cause.resource, *cause.others)),
@@ -117,14 +117,13 @@ def _merged(findings: list[Finding]) -> list[Finding]:
 def _same_cause(one: Finding, other: Finding) -> bool:
     if one.kind != other.kind:
         return False
-    if (
-        one.kind in ("auth-failed", "rpc-failed")
-        or (one.resource
-        and one.resource == other.resource
-        and one.kind != "config-error")
+    if one.kind in ("auth-failed", "rpc-failed") or (
+        one.resource and one.resource == other.resource and one.kind != "config-error"
     ):
         return _provider(one) == _provider(other) or not (one.resource and other.resource)
-    deciding = ("host", "permission", "api", "quota", "where")
+    if not other.signature and _type(one) and _type(one) == _type(other):
+        return True  # a sibling whose own evidence is missing
+    deciding = ("host", "permission", "api", "quota", "where") if one.kind != "provisioner-failed" else ()
     return one.signature == other.signature and all(one.facts.get(fact) == other.facts.get(fact) for fact in deciding)
 
 

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from tflog.parse.records import load_json
 from tflog.timeline.model import Exchange
 
+ID_HINT = "The resource's documentation gives the form of the ID."
+
 _NAMING = re.compile(
     r'"(\w*(?:[nN]ame|[iI]d|[aA]rn|ARN|[eE]mail))": ?"([^"\\]{3,300})"|<(\w*(?:Name|Id|Identifier|Arn))>([^<]{3,300})<'
 )

@@ -39,7 +39,12 @@ def parse(text: Text, warnings: list[str], advance: Callable[[int], None] = lamb
     dumps = parsed.dumps
     for mark in scan(text, advance):
         if mark.group in ("dump", "http"):
-            if mark.kind == "wire_request" and dumps and dumps[-1].kind == "wire_banner" and mark.line - dumps[-1].line < 50:
+            if (
+                mark.kind == "wire_request"
+                and dumps
+                and dumps[-1].kind == "wire_banner"
+                and mark.line - dumps[-1].line < 50
+            ):
                 dumps.pop()
             dumps.append(mark)
         elif mark.kind in _DEFERRED:
@@ -73,7 +78,7 @@ def read_statement(mark: Mark) -> Statement | None:
         line = next(mark.text.lines_from(mark.offset)).strip(" \t" + JOINED)
         values = syntax.values(mark.kind, line)
         if values and "planned" in values:
-            values["planned"] += values.pop("rest")
+            values["planned"] += values.pop("rest", "")
         return (
             None if values is None else Statement(mark.kind, Span(mark.text, mark.line, mark.line), values, None, True)
         )

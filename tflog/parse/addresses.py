@@ -6,7 +6,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from lark import LarkError, Token, Tree
+from lark import LarkError, Tree
 
 from tflog import syntax
 
@@ -28,8 +28,8 @@ def parse_address(address: str) -> Address:
         tree = syntax.parser("address", "address").parse(address)
     except LarkError:
         return Address(address.partition(".")[0], (), False)
-    modules = [token for part in tree.children if isinstance(part, Tree) for token in part.children]
-    own = [token for token in tree.children if isinstance(token, Token)]
+    modules = [token for part in tree.children if isinstance(part, Tree) for token in syntax.tokens(part)]
+    own = syntax.tokens(tree)
     kind, *labels = (token for token in own if token.type != "MODE")
     return Address(str(kind), tuple(str(label).strip('[]"') for label in modules + labels), own[0] == "data.")
 

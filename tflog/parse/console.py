@@ -8,8 +8,6 @@ from functools import cache
 from itertools import islice
 from typing import Any
 
-from lark import Token, Tree
-
 from tflog import syntax
 from tflog.parse.events import Diagnostic, Event, Mark, Span, Statement
 from tflog.parse.records import console_pattern, load_json, seconds, starts_record
@@ -37,7 +35,7 @@ _UI_REASONS = {
 
 
 def read_diagnostic(mark: Mark) -> Diagnostic | None:
-    lines = list(islice(mark.text.lines_from(mark.offset), _LONGEST_DIAGNOSTIC))
+    lines = list(_up_to_next_error(islice(mark.text.lines_from(mark.offset), _LONGEST_DIAGNOSTIC)))
     boxed = not lines[0].lstrip().startswith("Error")
     if not boxed and (lines[0].lstrip().startswith(("Error:  ", "Error: \t")) or _inside_record(lines)):
         return None
@@ -48,7 +46,7 @@ def read_diagnostic(mark: Mark) -> Diagnostic | None:
     if not source:
         return None
     tree = syntax.parser("diagnostic", "diagnostic").parse(source)
-    summary, *rest = (_tokens(part) for part in tree.children if isinstance(part, Tree))
+    summary, *rest = map(syntax.tokens, tree.children)
     tokens = rest[0] if rest else []
     subject = next((token.strip()[5:-1] for token in tokens if token.type == "SUBJECT"), None)
     place = next((str(token) for token in tokens if token.type == "PLACE"), "")
@@ -59,13 +57,16 @@ def read_diagnostic(mark: Mark) -> Diagnostic | None:
     return Diagnostic(span, "".join(summary).strip(), detail, subject, where[1] if where else None)
 
 
+def _up_to_next_error(lines: Iterator[str]) -> Iterator[str]:
+    for number, line in enumerate(lines):
+        yield line
+        if number and line.startswith(("Error: ", "╷", "╵")):
+            return
+
+
 def _block_in(context: str) -> str | None:
     block = _BLOCK.search(context)
     return ("data." if block[1] == "data" else "") + f"{block[2]}.{block[3]}" if block else None
-
-
-def _tokens(tree: Tree[Token]) -> list[Token]:
-    return [child for child in tree.children if isinstance(child, Token)]
 
 
 @cache

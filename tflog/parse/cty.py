@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 
 from lark import LarkError, Token, Transformer, v_args
 
@@ -80,10 +81,8 @@ def as_hcl(phrase: str) -> str:
         if depth > limits.NESTING:
             value = "(a value nested too deeply to show)"
         else:
-            try:
+            with suppress(LarkError):  # a cut-off value stays as it was written
                 value = _ToHcl().transform(syntax.parser("cty", "value").parse(value))
-            except LarkError:
-                pass  # a cut-off value stays as it was written
         out += [phrase[done : start.start()], value]
         done = end
     return "".join([*out, phrase[done:]])

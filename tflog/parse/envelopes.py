@@ -25,7 +25,25 @@ _NESTING_KEYS = re.compile(r"(?i).*errors?$|error_chain|details|issues|health|pr
 _REQUEST_ID = re.compile(r"(?i)(?:request|req|trace|activity)[-_]?id$|uploadid$|^cf-ray$")
 _FAILED = re.compile(r'"(?:status|state|provisioningState)": ?"(?:\w+_)?(?:Failed|FAILED|failed|Canceled|ERROR|error)"')
 _DONE_WITH_ERROR = re.compile(r'"done": ?true|"status": ?"DONE"|"success": ?false')
-_GRPC_CODES = ["OK", "CANCELLED", "UNKNOWN", "INVALID_ARGUMENT", "DEADLINE_EXCEEDED", "NOT_FOUND", "ALREADY_EXISTS", "PERMISSION_DENIED", "RESOURCE_EXHAUSTED", "FAILED_PRECONDITION", "ABORTED", "OUT_OF_RANGE", "UNIMPLEMENTED", "INTERNAL", "UNAVAILABLE", "DATA_LOSS", "UNAUTHENTICATED"]
+_GRPC_CODES = [
+    "OK",
+    "CANCELLED",
+    "UNKNOWN",
+    "INVALID_ARGUMENT",
+    "DEADLINE_EXCEEDED",
+    "NOT_FOUND",
+    "ALREADY_EXISTS",
+    "PERMISSION_DENIED",
+    "RESOURCE_EXHAUSTED",
+    "FAILED_PRECONDITION",
+    "ABORTED",
+    "OUT_OF_RANGE",
+    "UNIMPLEMENTED",
+    "INTERNAL",
+    "UNAVAILABLE",
+    "DATA_LOSS",
+    "UNAUTHENTICATED",
+]
 
 
 class ApiError(NamedTuple):

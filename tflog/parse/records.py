@@ -57,7 +57,7 @@ class Record(NamedTuple):
 
 def parse_fields(source: str) -> dict[str, str]:
     fields = {}
-    for token in syntax.parser("fields", "fields").parse(source).scan_values(lambda _: True):
+    for token in syntax.tokens(syntax.parser("fields", "fields").parse(source)):
         key, _, value = token.partition("=")
         if token.type == "BLOCK":
             fields[key] = re.sub(r"\n {0,2}\| ?", "\n", value)[1:].replace("\\r\n", "\n")
@@ -103,7 +103,7 @@ def _epoch(stamp: str) -> float | None:
 @cache
 def header_pattern() -> re.Pattern[str]:
     stamped, terragrunt = syntax.shapes("header")
-    logger, end, nested = map(syntax.terminal, ["LOGGER", "_LOGGER_END", "NESTED"])
+    logger, end, nested = syntax.terminal("LOGGER"), syntax.optional("_LOGGER_END"), syntax.optional("NESTED")
     return re.compile(
         rf"(?P<indent>[ \t]*+)(?:{stamped.reader}|{terragrunt.reader})(?:(?P<logger>{logger}){end})?(?P<nested>{nested})"
     )
@@ -128,14 +128,19 @@ def record_at(text: Text, offset: int, line: int) -> Record | None:
 def first_line_record(text: Text, offset: int, line: int) -> Record | None:
     """The quick way to a record that is known to be one line."""
     start, newline, _ = text.read(offset, 600).partition(b"\n")
-    return _begin(start.decode(errors="replace"), Span(text, line, line)) if newline else record_at(text, offset, line)
+    return (
+        line_record(start.decode(errors="replace"), Span(text, line, line))
+        if newline
+        else record_at(text, offset, line)
+    )
 
 
 def records_from(text: Text, offset: int, line: int) -> Iterator[Record]:
     """The records from here on, with relay pieces joined."""
     records = _physical_records(text, offset, line)
     for record in records:
-        pieces, size = [record.message], len((record.nested + record.message).encode())
+        pieces = [record.message]
+        size = len((record.nested + record.message).encode()) if len(record.message) > _RELAY_PIECE // 5 else 0
         while size == _RELAY_PIECE and len(pieces) < limits.RECORD_BYTES // _RELAY_PIECE:
             following = next((other for other in records if other.logger == record.logger), None)
             if not following:
@@ -157,7 +162,7 @@ def _physical_records(text: Text, offset: int, first: int) -> Iterator[Record]:
     for number, line in enumerate(text.lines_from(offset), first):
         if line == JOINED:
             last = number if last == number - 1 else last
-        elif following := _begin(line, Span(text, number, number)):
+        elif following := line_record(line, Span(text, number, number)):
             if record:
                 yield _completed(record, more, last)
             record, more, size, last, strays = following, [], 0, number, 0
@@ -194,7 +199,8 @@ def _completed(record: Record, more: list[str], last: int) -> Record:
     return record._replace(span=record.span._replace(end_line=last), message=message)
 
 
-def _begin(line: str, span: Span) -> Record | None:
+def line_record(line: str, span: Span) -> Record | None:
+    """The record that this line begins, without any continuation."""
     if found := header_pattern().match(line):
         return Record(span, found["timestamp"] or "", found["logger"] or "", found["nested"], line[found.end() :])
     return _json_record(line, span) if line.lstrip(" \t").startswith("{") and '"@message"' in line else None

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 from functools import cache
+from itertools import islice
 from typing import NamedTuple
 
 from ahocorasick_rs import BytesAhoCorasick, MatchKind
@@ -19,8 +20,13 @@ _RECORD_GROUPS = ("core", "http", "dump", "provider")
 _STATUS = re.compile(rb'tatus(?:_?[cC]ode)?\\?"?[=:] ?"?([1-5][0-9][0-9])')
 _JSON_MESSAGE = b'"@message":'
 # The -json view, as it is and escaped inside some wrapper's own log.
-_UI_CUES = {f'{name}.ui{quote}'.encode(): kind for name in ("terraform", "tofu") for quote, kind in (('"', "ui"), ('\\"', "escaped_ui"))}
+_UI_CUES = {
+    f"{name}.ui{quote}".encode(): kind
+    for name in ("terraform", "tofu")
+    for quote, kind in (('"', "ui"), ('\\"', "escaped_ui"))
+}
 _BOXED_ERROR = "│ Error: ".encode()
+_DUMPS_IN_A_MESSAGE = 3
 _LONGEST_SPLICE = 2000
 
 
@@ -30,7 +36,9 @@ class _Search(NamedTuple):
 
 
 def scan(text: Text, advance: Callable[[int], None]) -> Iterator[Mark]:
-    return _marks(text, lambda block: {*_in_records(block), *_on_bare_lines(block), *_in_json(block), *_elsewhere(block)}, advance)
+    return _marks(
+        text, lambda block: {*_in_records(block), *_on_bare_lines(block), *_in_json(block), *_elsewhere(block)}, advance
+    )
 
 
 def scan_graph(text: Text) -> Iterator[Mark]:
@@ -117,7 +125,7 @@ def _dumps_in_message(block: bytes, start: int, message: int, end: int) -> Itera
     if block.find(b"\\n", message, end) >= 0:
         pattern, kinds = _escaped_dump_search()
         closing = block.find(b'","@', message, end)
-        for found in pattern.finditer(block, message, end if closing < 0 else closing):
+        for found in islice(pattern.finditer(block, message, end if closing < 0 else closing), _DUMPS_IN_A_MESSAGE):
             yield start, found.end(), kinds[found.lastindex or 0]
 
 
@@ -134,9 +142,9 @@ def _status(block: bytes, kind: str, end: int, limit: int) -> int:
 def _alternatives(kinds: list[tuple[str, str]], *groups: str) -> str:
     options = []
     for group in groups:
-        for shape in syntax.shapes(group):
-            options.append(shape.trigger + "()")
-            kinds.append((shape.kind, group))
+        for trigger, kind in {shape.trigger: shape.kind for shape in syntax.shapes(group)}.items():
+            options.append(trigger + "()")
+            kinds.append((kind, group))
     return "(?:" + "|".join(options) + ")"
 
 
@@ -144,7 +152,9 @@ def _alternatives(kinds: list[tuple[str, str]], *groups: str) -> str:
 def _cues(groups: tuple[str, ...]) -> BytesAhoCorasick:
     cues = {cue for shape in syntax.shapes(*groups) for cue in shape.cues}
     # With at most 64 patterns the search uses SIMD, and is several times as fast.
-    return BytesAhoCorasick(sorted(cue.encode() for cue in cues if not any(other in cue for other in cues - {cue})), MatchKind.LeftmostFirst)
+    return BytesAhoCorasick(
+        sorted(cue.encode() for cue in cues if not any(other in cue for other in cues - {cue})), MatchKind.LeftmostFirst
+    )
 
 
 @cache
@@ -156,7 +166,9 @@ def _json_cue() -> BytesAhoCorasick:
 def _rare_cues() -> tuple[BytesAhoCorasick, list[tuple[str, re.Pattern[bytes]]]]:
     shapes = syntax.shapes("floating")
     cues = [*(shape.cues[0].encode() for shape in shapes), *_UI_CUES, _BOXED_ERROR]
-    return BytesAhoCorasick(cues, MatchKind.LeftmostFirst), [(shape.kind, re.compile(shape.trigger.encode())) for shape in shapes]
+    return BytesAhoCorasick(cues, MatchKind.LeftmostFirst), [
+        (shape.kind, re.compile(shape.trigger.encode())) for shape in shapes
+    ]
 
 
 @cache
@@ -168,7 +180,8 @@ def _header() -> re.Pattern[bytes]:
 def _record_search(groups: tuple[str, ...]) -> _Search:
     kinds = [("", "")]
     own, *relayed = groups
-    header, logger, end, nested = syntax.any_of("header"), *map(syntax.terminal, ["LOGGER", "_LOGGER_END", "NESTED"])
+    header, logger = syntax.any_of("header"), syntax.terminal("LOGGER")
+    end, nested = syntax.optional("_LOGGER_END"), syntax.optional("NESTED")
     message = rf"(?!p(?:rovider|lugin)\.terraform){_alternatives(kinds, own)}"
     continued = ""
     if relayed:
@@ -186,7 +199,7 @@ def _bare_search() -> _Search:
 @cache
 def _json_search(groups: tuple[str, ...]) -> _Search:
     kinds = [("", "")]
-    pattern = rf' ?"{syntax.terminal("NESTED")}{_alternatives(kinds, *groups)}'
+    pattern = rf' ?"{syntax.optional("NESTED")}{_alternatives(kinds, *groups)}'
     return _Search(re.compile(pattern.encode()), kinds)
 
 

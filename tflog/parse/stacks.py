@@ -6,8 +6,6 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from lark import Tree
-
 from tflog import syntax
 from tflog.parse.events import Frame, Mark, Panic, Span
 from tflog.parse.records import first_line_record, header_pattern, load_json
@@ -22,8 +20,10 @@ def read_panic(mark: Mark) -> Panic | None:
     """From a "panic:" line, or from a crash banner, after which the message has no lead word."""
     record = first_line_record(mark.text, mark.offset, mark.line)
     logger = record.logger if record else ""
-    lines = list(islice(_own_lines(mark, logger), 160))
-    start = next((n for n, (_, line) in enumerate(lines[:40]) if _GOROUTINE.match(line)), None)
+    own_lines = _own_lines(mark, logger)
+    lines = list(islice(own_lines, 30))
+    start = next((n for n, (_, line) in enumerate(lines) if _GOROUTINE.match(line)), None)
+    lines += islice(own_lines, 0 if start is None else 120)
     first = 0
     if mark.kind == "crash":
         if start is None or any(_LEAD.match(line) or "CRASH" in line for _, line in lines[1:start]):
@@ -53,7 +53,6 @@ def _frames(lines: list[tuple[int, str]]) -> Iterator[Frame]:
     end = next((n for n, (_, line) in enumerate(lines) if n and not _STACK_LINE.match(line)), len(lines))
     tree = syntax.parser("stack", "goroutine").parse("".join(f"{line}\n" for _, line in lines[:end]))
     for frame in tree.children:
-        assert isinstance(frame, Tree)
-        function, *position = frame.scan_values(lambda _: True)
+        function, *position = syntax.tokens(frame)
         name = re.sub(r"\([^()]*\)$", "", function.strip())
         yield Frame(name, position[0].strip().split(" +0x")[0] if position else "", lines[(function.line or 1) - 1][0])

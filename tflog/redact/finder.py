@@ -22,7 +22,10 @@ def _searches() -> list[tuple[BytesAhoCorasick, list[bytes]]]:
     short = {ending + closer: ending for ending in _SHORT_ENDINGS for closer in NAME_CLOSERS}
     long = {ending: ending for ending in NAME_ENDINGS if ending not in _SHORT_ENDINGS} | dict.fromkeys(_QUIET, b"")
     shapes = {opening: opening for opening in [*SHAPES, PEM_OPENING]} | {b"akia*": b"", b"asia*": b""}
-    return [(BytesAhoCorasick(list(table), MatchKind.LeftmostLongest), list(table.values())) for table in (short, long, shapes)]
+    return [
+        (BytesAhoCorasick(list(table), MatchKind.LeftmostLongest), list(table.values()))
+        for table in (short, long, shapes)
+    ]
 
 
 def find_secrets(text: bytes) -> Iterator[Found]:

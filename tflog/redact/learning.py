@@ -40,9 +40,8 @@ def learn(texts: Sequence[Text], anonymize: bool) -> Lessons:
         for _, fresh in text.blocks():
             block = tail + fresh
             counted, at_line = 0, line
-            for start, end, kind, name in sorted(
-                found for found in find_secrets(block) if block[found.start : found.end] not in lessons.secrets
-            ):
+            new = [found for found in find_secrets(block) if block[found.start : found.end] not in lessons.secrets]
+            for start, end, kind, name in sorted(new, key=lambda found: (found.start, not found.name)):
                 at_line += block.count(b"\n", counted, start)
                 counted = start
                 lessons.secrets.setdefault(block[start:end], Sighting(kind, name, text.number, at_line))

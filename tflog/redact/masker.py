@@ -7,7 +7,8 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from os.path import commonprefix
+from itertools import takewhile
+from operator import eq
 from typing import Any
 
 from ahocorasick_rs import BytesAhoCorasick, MatchKind
@@ -36,6 +37,23 @@ _VOCABULARY = {
     b"production",
     b"localhost",
     b"administrator",
+}
+# Under these keys stand tflog's own fixed words, on which programs rely, and never text from a log.
+_OWN_WORDS = {
+    "kind",
+    "role",
+    "outcome",
+    "confidence",
+    "look_at",
+    "state",
+    "rerun",
+    "pairing",
+    "attribution",
+    "time",
+    "started",
+    "fingerprint",
+    "placeholder",
+    "marks",
 }
 _NOT_CREDENTIALS = ("signature", "access key id", "private key line", "term")
 
@@ -103,7 +121,7 @@ class Masker:
         if isinstance(data, str):
             return self._mask_short(data) if len(data) < 500 else self._mask(data)
         if isinstance(data, dict):
-            return {key: self.mask_data(value) for key, value in data.items()}
+            return {key: value if key in _OWN_WORDS else self.mask_data(value) for key, value in data.items()}
         if isinstance(data, tuple):  # a header, whose name says what its value is
             name, value = data
             return [self.mask_data(name), self.mask_data(f"\n{name}: {value}").partition(": ")[2]]
@@ -179,7 +197,8 @@ class Masker:
 def _longest_shared(ordered: list[bytes], text: bytes) -> tuple[bytes, int]:
     """The value that begins most like the text, and for how many bytes."""
     at = bisect_left(ordered, text)
-    return max(((value, len(commonprefix([value, text]))) for value in ordered[max(0, at - 1) : at + 1]), key=lambda pair: pair[1])
+    shared = [(value, sum(takewhile(bool, map(eq, value, text)))) for value in ordered[max(0, at - 1) : at + 1]]
+    return max(shared, key=lambda pair: pair[1])
 
 
 def _starting_with(ordered: list[bytes], opening: bytes) -> bytes | None:

@@ -32,9 +32,7 @@ NAME_ENDINGS = {
 NAME_CLOSERS = [b'"', b"=", b":", b"\\", b">", b"'", b"  ", b" ="]
 
 # A cheap first test of what follows a name: a separator, then a value that the provider has not masked itself.
-LEADS_TO_VALUE = re.compile(
-    rb"""(?<!:secret)(?<!metadata)(?:(?:\\*+["'])?[ \t]*+[:=](?!"?\*\*)|>|\\u003e)"""
-)
+LEADS_TO_VALUE = re.compile(rb"""(?<!:secret)(?<!metadata)(?:(?:\\*+["'])?[ \t]*+[:=](?!"?\*\*)|>|\\u003e)""")
 
 _REVERSED_NAME = re.compile(rb"[\w.-]*")
 _SECRET_KEY = re.compile(
@@ -62,7 +60,7 @@ _HEADER = re.compile(rb"authorization$|cookie$|^x-|-(?:key|token|secret|auth)$")
 _SCHEME = re.compile(rb"(?i)(?:bearer|basic|token|ssws|apikey|api-key|negotiate|sharedkey|splunk|geniekey|oauth) +")
 _NO_SECRET = re.compile(
     rb"(?i)(?:true|false|null|nil|none|<nil>|[*x]+|\W?redacted\W?|[\[{(]+[\]})]*,?|[0-9]{1,3},?|\W*)$|.*\*{4}|\{redacted-[0-9]+\}$|\(sensitive|\(known |\(write-only"
-    rb"|\$\{|(?:var|local|data|module|each)\.|file\(|arn:|projects/|/subscriptions/|https?://|aws4-|a[ks]ia\w{16}/|map\[|0xc0|\(\*|\[\]|<<|\*?\w+\.\w+[({]|\[redacted|<sensitive"
+    rb"|\$\{|(?:var|local|data|module|each)\.|file\(|arn:|projects/|/subscriptions/|https?://|aws4-|.*/aws4_request|a[ks]ia\w{16}/|map\[|0xc0|\(\*|\[\]|<<|\*?\w+\.\w+[({]|\[redacted|<sensitive"
 )
 _CTY_PHRASE = re.compile(rb"(?:was|planned value) cty\.")
 _CTY_STRING = re.compile(rb'StringVal\((\\*+")')
@@ -115,7 +113,7 @@ def by_place(text: bytes, lower: bytes, start: int, end: int, ending: bytes) -> 
 
 
 def _values(text: bytes, start: int, end: int, name: bytes, kind: str) -> Iterator[Found]:
-    label = text[start:end].decode().rpartition(".header.")[2]
+    label = "" if name in (b"value", b"data") else text[start:end].decode().rpartition(".header.")[2]
     for first, last in _value_spans(text, start, end, name):
         if scheme := _SCHEME.match(text, first, last):
             first = scheme.end()
@@ -126,7 +124,9 @@ def _values(text: bytes, start: int, end: int, name: bytes, kind: str) -> Iterat
 def _value_spans(text: bytes, start: int, end: int, name: bytes) -> Iterator[tuple[int, int]]:
     before = text[start - 1 : start]
     if closing := _TAG_END.match(text, end):
-        if (before == b"<" or text[start - 6 : start] == b"\\u003c") and (element := _ELEMENT_TEXT.match(text, closing.end())):
+        if (before == b"<" or text[start - 6 : start] == b"\\u003c") and (
+            element := _ELEMENT_TEXT.match(text, closing.end())
+        ):
             yield element.span()
         return
     separator = _SEPARATOR.match(text, end)
@@ -206,4 +206,4 @@ def _in_data(text: bytes, start: int, end: int) -> Iterator[Found]:
             first, last = _quoted(text, at, entry[2]) if entry[2] else entry.span(3)
             at = last + len(entry[2] or b"}")
             if first < last and not _NO_SECRET.match(text, first, last):
-                yield Found(first, last, "secret", "data")
+                yield Found(first, last, "secret")

@@ -81,7 +81,6 @@ def _run(diagnosis: Diagnosis, number: int) -> Json:
 
 def _finding(finding: Finding, diagnosis: Diagnosis) -> Json:
     parent = next((cause for cause in diagnosis.findings if finding in cause.consequences), None)
-    start = next((moment.time for moment in finding.chain if moment.time is not None), None)
     return {
         "kind": finding.kind,
         "role": finding.role,
@@ -93,7 +92,7 @@ def _finding(finding: Finding, diagnosis: Diagnosis) -> Json:
         "title": finding.title,
         "explanation": finding.explanation,
         "facts": finding.facts,
-        "chain": [_moment(moment, start) for moment in finding.chain],
+        "chain": _chain(finding.chain),
         "caveat": finding.caveat,
         "next_steps": [step._asdict() for step in finding.steps],
         "vendor_ticket": _ticket(finding),
@@ -104,21 +103,26 @@ def _finding(finding: Finding, diagnosis: Diagnosis) -> Json:
     }
 
 
-def _moment(moment: Moment, start: float | None) -> Json:
-    offset = None if moment.time is None or start is None else round(moment.time - start, 3)
-    return {
-        "text": moment.text,
-        "quote": moment.quote,
-        "status": moment.status,
-        "time": utc(moment.time),
-        "offset": offset,
-        **location(moment.span),
-    }
+def _chain(moments: list[Moment]) -> list[Json]:
+    start = latest = next((moment.time for moment in moments if moment.time is not None), 0)
+    chain = []
+    for moment in moments:
+        time = moment.time
+        if time is not None:
+            # Up to 0.14 Terraform's own clock has whole seconds, which would put an error before its cause.
+            latest = time = latest if time % 1 == 0 and 0 < latest - time < 1 else time
+        timing = {"time": utc(time), "offset": None if time is None else round(time - start, 3)}
+        chain.append(
+            {"text": moment.text, "quote": moment.quote, "status": moment.status, **timing, **location(moment.span)}
+        )
+    return chain
 
 
 def _ticket(finding: Finding) -> Json | None:
     """What the API's vendor needs to find the call."""
-    for exchange in reversed(finding.exchanges):
+    if "API" not in finding.look_at or finding.role != "cause":
+        return None
+    for exchange in sorted(finding.exchanges, key=lambda e: ((e.status or 0) < 500, -e.first.span.position)):
         if exchange.response and exchange.request:
             operation = exchange.first.action or f"{exchange.method} {exchange.target}"
             return {

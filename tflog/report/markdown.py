@@ -146,7 +146,7 @@ def _story(document: Json, cause: Json) -> str:
         ]
         # A table splits at a pipe even inside code, and backslashes before one are ambiguous.
         rows.append("| " + " | ".join(re.sub(r"\\*\|", r"\\|", cell) for cell in cells) + " |")
-    if (ticket := cause["vendor_ticket"]) and "API" in cause["look_at"]:
+    if ticket := cause["vendor_ticket"]:
         rows += ["", "For the vendor: " + " · ".join(code(value) for value in ticket.values() if value)]
     return "\n".join(rows)
 

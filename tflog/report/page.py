@@ -5,7 +5,7 @@ from __future__ import annotations
 import textwrap
 from typing import TextIO
 
-from tflog.report.wording import clipped, clipped_inside, printable
+from tflog.report.wording import clipped, clipped_keeping_end, printable
 
 Piece = str | tuple[str, str]  # text, or text and its style
 
@@ -29,10 +29,11 @@ class Page:
         if self._lines and self._lines[-1]:
             self._lines.append([])
 
-    def wrap(self, text: str, indent: int, most_lines: int) -> list[str]:
+    def wrap(self, text: str, indent: int, most_lines: int, whole_words: bool = True) -> list[str]:
+        """Whole words keep a long id or URL on one line, where it can be copied."""
         room = max(20, min(self.width, 110) - indent)
         text = clipped(" ".join(text[: room * (most_lines + 4)].split()), room * (most_lines + 1))
-        lines = textwrap.wrap(text, room, break_on_hyphens=False) or [""]
+        lines = textwrap.wrap(text, room, break_on_hyphens=False, break_long_words=not whole_words) or [""]
         if len(lines) > most_lines:
             lines[most_lines - 1 :] = [lines[most_lines - 1][: room - 1] + "…"]
         return lines
@@ -45,7 +46,7 @@ class Page:
     def table(
         self, header: list[str], rows: list[list[Piece]], right: tuple[int, ...] = (), flexible: tuple[int, ...] = ()
     ) -> None:
-        """The flexible columns give way, in the middle of their text, until the table fits."""
+        """The flexible columns give way until the table fits."""
         styled = [[(cell, "bold") for cell in header]] + [
             [(c, "") if isinstance(c, str) else c for c in row] for row in rows
         ]
@@ -58,7 +59,7 @@ class Page:
         for row in styled:
             cells = []
             for column, (text, style) in enumerate(row):
-                text = clipped_inside(text, widths[column])
+                text = clipped_keeping_end(text, widths[column])
                 cells.append(((text.rjust if column in right else text.ljust)(widths[column]) + "  ", style))
             self.line(*cells)
 

@@ -22,5 +22,5 @@ def as_csv(columns: Sequence[str], rows: Iterable[Json]) -> str:
 def _cell(value: object) -> object:
     if not isinstance(value, str):
         return value
-    text = " ".join(printable(value).split())
+    text = printable(" ".join(value.split()))
     return "'" + text if text.startswith(("=", "+", "-", "@", "＝", "＋", "－", "＠")) else text

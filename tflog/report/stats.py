@@ -10,18 +10,20 @@ import pandas as pd
 
 from tflog.analysis import Analysis
 from tflog.diagnose.findings import listed, spoken
-from tflog.diagnose.rules.notes import setbacks, wall_seconds
+from tflog.diagnose.rules.notes import setbacks
 from tflog.diagnose.wording import meaning_of
 from tflog.report import SCHEMA_VERSION, Json
 from tflog.report.document import location
 from tflog.report.frames import exchange_frame, operation_frame
 from tflog.report.page import Page, Piece
 from tflog.report.spreadsheet import as_csv
+from tflog.report.wording import headline
 from tflog.timeline.activity import activities, critical_path
 from tflog.timeline.operations import duration_seconds
 from tflog.timeline.run import Run
 from tflog.timeline.silences import silences
 from tflog.timeline.traffic import logical_calls
+from tflog.timeline.waits import Period, period, polls, wall_seconds
 
 _TABLES = ["phases", "critical_path", "time_lost", "providers", "resource_types", "resources", "endpoints", "silences"]
 
@@ -54,6 +56,7 @@ def _run_stats(analysis: Analysis, number: int) -> Json:
         "number": number,
         "command": run.command,
         "outcome": run.outcome,
+        "has_console": run.has_console,
         "seconds": round(run.ended - run.started, 3) if run.started and run.ended else None,
         "phases": _records(phases.groupby("name", sort=False, as_index=False)[["seconds"]].sum()),
         **analysis.masked({"critical_path": path, "silences": quiet}),
@@ -88,19 +91,12 @@ def _endpoints(exchanges: pd.DataFrame) -> list[Json]:
 
 def _time_lost(run: Run) -> list[Json]:
     """Wall time during which at least one call was in that state."""
-    periods: dict[str, list[tuple[float | None, float | None]]] = defaultdict(list)
-    counted = set()
-    for kind, failed, success in setbacks(run.traffic.all):
-        periods["throttling" if kind == "rate-limited" else "retries"].append(
-            (failed[0].first.time, success.first.time)
-        )
-        counted.update(failed)
-    for group in logical_calls(run.traffic.all):
-        rest = [exchange for exchange in group if exchange not in counted]
-        if len(rest) > 1:
-            polled = rest[0].is_read and (rest[0].succeeded or rest[0].status in (400, 404))
-            name = "throttling" if meaning_of(rest[0]) == "rate-limited" else "polling" if polled else "retries"
-            periods[name].append((rest[0].first.time, rest[-1].first.time))
+    periods: dict[str, list[Period]] = defaultdict(list)
+    recovered = [attempts for _, attempts in setbacks(run.traffic.all)]
+    exhausted = [group for group in logical_calls(run.traffic.all) if group[1:] and not any(e.succeeded for e in group)]
+    for attempts in recovered + exhausted:
+        periods["throttling" if meaning_of(attempts[0]) == "rate-limited" else "retries"].append(period(attempts))
+    periods["polling"] = list(map(period, polls(run.traffic.all)))
     for retry in run.said("retry"):
         if retry.time:
             periods["throttling" if retry.values["status"] == "429" else "retries"].append(
@@ -127,7 +123,7 @@ def render_stats(run: Json, top: int, width: int) -> Page:
     page = Page(width)
     page.line(
         (
-            f"{run['command'] or 'run'} {run['outcome']}" + (f" · {spoken(run['seconds'])}" if run["seconds"] else ""),
+            headline(run) + (f" · {spoken(run['seconds'])}" if run["seconds"] else ""),
             "bold",
         )
     )
@@ -147,7 +143,7 @@ def render_stats(run: Json, top: int, width: int) -> Page:
     for row in run["critical_path"]:
         if row["alternatives"]:
             page.paragraph(
-                f"The log does not show whether {listed(row['alternatives'])} ended later than {row['resource']}; TF_LOG=TRACE would.",
+                f"The log does not show which of {listed([row['resource'], *row['alternatives']])} ended last; TF_LOG=TRACE would.",
                 style="dim",
             )
     table(

@@ -21,6 +21,7 @@ from tflog.report.wording import (
 )
 
 _CAUSES_IN_FULL = 4
+_LEFTOVERS_LISTED = 6
 _RUNS_LISTED = 8
 _SAID_IN_PROSE = {
     "variant",
@@ -104,7 +105,7 @@ def _cause(page: Page, document: Json, run: Json, cause: Json) -> None:
     page.paragraph(cause["explanation"], 2, most_lines=8)
     facts = shown_facts(cause)
     if cause["other_resources"]:
-        facts["also hit"] = listed(cause["other_resources"], 6)
+        facts["also hit"] = listed(cause["other_resources"], 4)
     if facts:
         page.gap()
     for name, value in facts.items():
@@ -120,7 +121,8 @@ def _cause(page: Page, document: Json, run: Json, cause: Json) -> None:
                 for name in [finding["resource"], *finding["other_resources"]]
                 if name and name != cause["resource"]
             ]
-            page.paragraph(finding["title"] + (f": {listed(hit)}." if hit else "."), 2, most_lines=4)
+            if hit or finding["kind"] not in ("rpc-failed", "interrupted", "operation-failed"):
+                page.paragraph(finding["title"] + (f", for {listed(hit)}." if hit else "."), 2, most_lines=3)
     page.paragraph(cause["caveat"], 2)
     page.gap()
     page.line(("  Next", "bold"))
@@ -130,7 +132,9 @@ def _cause(page: Page, document: Json, run: Json, cause: Json) -> None:
             page.line("       ", (step["command"], "bold cyan"))
         page.paragraph(step["warning"] and f"Careful: {step['warning']}", 5, "yellow")
     page.gap()
-    if (ticket := cause["vendor_ticket"]) and "API" in cause["look_at"]:
+    if (ticket := cause["vendor_ticket"]) and (
+        ticket["request_id"] or cause["kind"] in ("server-error", "operation-failed")
+    ):
         request = ticket["request_id"] and f"request id {ticket['request_id']}"
         page.paragraph(
             " · ".join(filter(None, [ticket["time"], ticket["operation"], request])), 2, "dim", "For the vendor: ", 4
@@ -150,7 +154,7 @@ def _chain(page: Page, document: Json, chain: list[Json]) -> None:
         if status or moment["text"].endswith("(no response)"):
             lines = [clipped_inside(moment["text"], room - len(status))]
         else:  # once the API's own words are shown, Terraform's error mostly repeats them
-            lines = page.wrap(moment["text"], indent + right, 2 if quoted else 7)
+            lines = page.wrap(moment["text"], indent + right, 2 if quoted else 7, whole_words=False)
         page.line(
             (f"  {offset:>{left}}".ljust(indent), "dim"),
             lines[0].ljust(room - len(status)),
@@ -168,14 +172,19 @@ def _left_behind(page: Page, run: Json) -> None:
         return
     page.gap()
     page.line(("Left behind", "bold"))
-    groups = [(state, list(entries)) for state, entries in groupby(left["resources"], lambda entry: entry["state"])]
-    for state, entries in groups:
-        routine = state in ("saved", "never started", "not changed")
-        names = [e["resource"] + (f" (id {e['remote_id']})" if e["remote_id"] and not routine else "") for e in entries]
-        text = counted(len(names), "resource") if routine and len(names) > 3 else listed(names, 6)
-        inferred = " (inferred)" if any(entry["inferred"] for entry in entries) and state != "not changed" else ""
-        page.paragraph(text + inferred, 2, "" if routine else "yellow", f"{state}: ")
-    page.paragraph(left["reason"], 2, lead=f"Rerun: {left['rerun']}. ")
+    for state, group in groupby(left["resources"], lambda entry: entry["state"]):
+        entries = list(group)
+        inferred = " (inferred)" if any(entry["inferred"] for entry in entries) else ""
+        if state in ("saved", "never started", "not changed"):
+            names = counted(len(entries), "resource") if entries[3:] else listed(e["resource"] for e in entries)
+            page.paragraph(f"{state}{inferred}: {names}", 2, lead="- ")
+            continue
+        page.line(("  - ", "dim"), (f"{state}{inferred}:", "yellow"))
+        for entry in entries[:_LEFTOVERS_LISTED]:
+            page.paragraph(entry["resource"] + (f" (id {entry['remote_id']})" if entry["remote_id"] else ""), 6)
+        if entries[_LEFTOVERS_LISTED:]:
+            page.line(f"      … and {len(entries) - _LEFTOVERS_LISTED} more")
+    page.paragraph(f"Rerun: {left['rerun']}. {left['reason']}", 2)
 
 
 def _list(page: Page, title: str, items: list[str], style: str = "") -> None:

@@ -48,7 +48,8 @@ def unreadable(path: str, reason: str) -> Json:
 
 
 def triage_document(rows: Iterable[Json]) -> Json:
-    by_fingerprint, rest = defaultdict(list), defaultdict(list)
+    by_fingerprint: dict[str, list[Json]] = defaultdict(list)
+    rest: dict[str, list[Json]] = defaultdict(list)
     for row in sorted(rows, key=lambda row: row["file"]):
         (by_fingerprint[row["fingerprint"]] if row["status"] == "failed" else rest[row["status"]]).append(row)
     groups = [

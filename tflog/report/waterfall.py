@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from itertools import groupby
+from typing import Any
 
 from tflog.analysis import Analysis
 from tflog.diagnose import Diagnosis
@@ -14,7 +15,7 @@ from tflog.report.page import Page
 from tflog.report.wording import clipped_inside
 from tflog.timeline.activity import Activity, activities, critical_path
 from tflog.timeline.model import Exchange
-from tflog.timeline.traffic import logical_calls
+from tflog.timeline.waits import period, polls
 
 _GLYPHS = {
     "work": ("█", "cyan"),
@@ -51,12 +52,8 @@ def waterfall(
 
     def row(activity: Activity) -> Json:
         operation = activity.operation
-        retried = [(failed[0].first.time, success.first.time) for _, failed, success in setbacks(activity.calls)]
-        polled = [
-            (group[0].first.time, group[-1].first.time)
-            for group in logical_calls(activity.calls)
-            if group[0].is_read and group[1:]
-        ]
+        marks = [("wait", period(group)) for group in polls(activity.calls)]
+        marks += [("retry", period(attempts)) for _, attempts in setbacks(activity.calls)]
         return {
             "label": operation.address,
             "action": operation.action,
@@ -66,9 +63,10 @@ def waterfall(
             "inferred": activity.inferred,
             "failed": bool(operation.failures) or (operation.address in blamed and operation.action != "read"),
             "critical": activity in critical,
-            "marks": [["wait", at(a), at(b)] for a, b in polled[:50] if a and b]
-            + [["retry", at(a), at(b)] for a, b in retried[:50] if a and b],
-            "calls": [call(exchange) for exchange in activity.calls],
+            "marks": [[kind, at(start), at(end)] for kind, (start, end) in marks if start and end],
+            "calls": [
+                call(e) for e in (activity.calls if resources else activity.calls[:30] + activity.calls[30:][-10:])
+            ],
         }
 
     def call(exchange: Exchange) -> Json:
@@ -105,7 +103,7 @@ def render_waterfall(data: Json, with_calls: bool, width: int) -> Page:
     def draw(label: str, entry: Json, fill: str, note: str, style: str = "") -> None:
         cells = [""] * columns
         if entry["start"] is not None:
-            spans = [[fill, entry["start"], entry["end"] or entry["start"]], *entry.get("marks", [])]
+            spans: list[list[Any]] = [[fill, entry["start"], entry["end"] or entry["start"]], *entry.get("marks", [])]
             for kind, first, last in spans + [["failed", spans[0][2], spans[0][2]]] * bool(entry.get("failed")):
                 low, high = (max(0, min(columns - 1, int((time - start) / total * columns))) for time in (first, last))
                 cells[low : high + 1] = [kind] * max(0, high + 1 - low)
@@ -149,12 +147,7 @@ def render_waterfall(data: Json, with_calls: bool, width: int) -> Page:
         page.paragraph(
             f"{counted(data['left_out'], 'shorter operation')} not shown; --all shows every one.", style="dim"
         )
-    page.paragraph(
-        "+ create  ~ update  - delete  * critical path  ░ polling  ▒ retries  ✖ failed  ≈ end inferred".replace(
-            "  ", ", "
-        ),
-        style="dim",
-    )
+    page.paragraph("░ polling · ▒ retries · ✖ failed · * critical path · ≈ end inferred", style="dim")
     return page
 
 

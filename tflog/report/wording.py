@@ -30,6 +30,14 @@ def clipped_inside(text: str, most: int) -> str:
     return text[:head] + "…" + text[len(text) - max(1, most - head - 1) :]
 
 
+def clipped_keeping_end(text: str, most: int) -> str:
+    """In a narrow column, the method and the end of a path or an address tell rows apart."""
+    if len(text) <= most:
+        return text
+    first = text.partition(" ")[0] + " " if 0 < text.find(" ") < most - 8 else ""
+    return first + "…" + text[len(text) - most + len(first) + 1 :]
+
+
 def utc(seconds: float | None) -> str | None:
     if seconds is None:
         return None
@@ -90,10 +98,14 @@ def featured(document: Json) -> Json:
 
 
 def place(where: Json, document: Json) -> str:
-    """ "line 12", or "console.txt:12" when there are several inputs."""
+    """Such as "line 12"; with several inputs "console:12", by the shortest names that tell them apart."""
     if len(document["inputs"]) == 1:
         return f"line {where['line']}"
-    return f"{PurePath(where.get('member') or where['file']).name}:{where['line']}"
+    paths = [source.get("member") or source["file"] for source in [where, *document["inputs"]]]
+    for names in ([PurePath(path).name.partition(".")[0] for path in paths], [PurePath(path).name for path in paths]):
+        if len(set(names)) == len(document["inputs"]):
+            return f"{names[0]}:{where['line']}"
+    return f"{paths[0]}:{where['line']}"
 
 
 def masking_summary(masking: Json | None) -> str:

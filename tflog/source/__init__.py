@@ -62,11 +62,11 @@ def _drained(stream: IO[bytes], name: str) -> Text:
 
 def _repaired(original: Text) -> Text:
     text = original
-    sample = text.sample().decode(errors="replace")
+    sample = text.sample.decode(errors="replace")
     for examine in _REPAIRS:
         if (repair := examine(sample)) and (better := text.rewritten(repair)) is not text:
             if text is not original:
                 text.file.close()
-            text, sample = better, better.sample().decode(errors="replace")
+            text, sample = better, better.sample.decode(errors="replace")
     text.original = original
     return text

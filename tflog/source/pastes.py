@@ -12,6 +12,8 @@ from tflog.source.text import JOINED
 Repair = Callable[[bytes], bytes]
 
 _ENTITY = re.compile(rb"&(?:quot|lt|gt|amp|apos|#3[49]|#x2[27]|#[0-9]{4}|#x25[0-9a-fA-F]{2});")
+# How the later lines of a record begin when it was written with them.
+_OWN_LINE = re.compile(r"$|  |\t|---\[|[A-Z]+ \S+ HTTP/|HTTP/|[│╷╵]")
 _POWERSHELL_LEAD = re.compile(rb"(?m)^[\w.\\:-]+ : ")
 _POWERSHELL_NOISE = re.compile(
     rb"(?m)^At [^\n]{1,300} char:[0-9]+\n(?:[^\n]*\n){1,8}?[^\n]*NativeCommandError\n(?: *\n)?"
@@ -41,21 +43,25 @@ def unwrapper(sample: str) -> Repair | None:
     records = [n for n, line in enumerate(lines) if header.match(line)]
     if len(records) < 5:
         return None
-    lengths = [len(line) for line in lines[records[0] : records[-1]]]
-    width = max(lengths)
-    spilled = sum(len(lines[n]) > width - 25 and not header.match(lines[n + 1]) for n in records[:-1])
-    if not 60 <= width <= 250 or spilled < max(3, len(records) / 8):
+    width = max(map(len, lines[records[0] : records[-1]]))
+    spilled = {
+        lines[n][24:]: len(lines[n])
+        for n in records[:-1]
+        if len(lines[n]) > width - 25 and not header.match(lines[n + 1]) and not _OWN_LINE.match(lines[n + 1])
+    }
+    if not 60 <= width <= 250 or len(spilled) < max(5, len({lines[n][24:] for n in records}) / 8):
         return None
-    at_words = lengths.count(width) < spilled / 2
+    at_words = sum(length < width for length in spilled.values()) > len(spilled) / 4
 
     def unwrap(block: bytes) -> bytes:
         out: list[str] = []
         head, previous = 0, ""
         for line in block.decode(errors="replace").split("\n"):
-            overflow = len(previous) + 1 + len(line.split(" ", 1)[0]) > width if at_words else len(previous) == width
+            word = len(line.partition(" ")[0])
+            overflow = len(previous) + 1 + word > width if at_words else len(previous) == width
             if previous and line and overflow and not header.match(line):
-                between_words = at_words and len(previous) < width and not previous.endswith(" ")
-                out[head] += " " * between_words + line
+                word_was_cut = len(previous) == width and len(previous.rpartition(" ")[2]) + word > width
+                out[head] += " " * (at_words and not word_was_cut and not previous.endswith(" ")) + line
                 out.append(JOINED)
             else:
                 head = len(out)

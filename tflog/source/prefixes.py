@@ -11,6 +11,8 @@ from tflog import syntax
 
 _LONGEST = 240
 _MOST_SHAPES = 12
+_HEADER_REMNANT = re.compile(r"\.terraform-provider-|_v[0-9]+\.[0-9.]+\S*: $|_x[0-9](?:\.exe)?: $")
+_BOX = re.compile("[│╷╵]")
 _PIECE = re.compile(r"[0-9]+|[^\W\d][\w./-]*| +|.")
 
 
@@ -39,9 +41,11 @@ def prefix_remover(sample: str) -> Callable[[bytes], bytes] | None:
 def _candidates(lines: list[str]) -> list[str]:
     found = []
     for line in lines:
-        if not (hit := _anchors()[0].search(line)):
+        if not (hit := _anchors()[0].search(line) or _BOX.search(line)):
             continue
         prefix = line[: hit.start()]
+        if _HEADER_REMNANT.search(prefix):  # Terraform 0.12 and 0.13 lose the heads of some lines
+            continue
         # An open quote or brace means that the text is quoted inside something else.
         if prefix.strip() and len(prefix) <= _LONGEST and not prefix.count('"') % 2 and "{" not in prefix:
             found.append(prefix)
@@ -51,8 +55,11 @@ def _candidates(lines: list[str]) -> list[str]:
 @cache
 def _anchors() -> tuple[re.Pattern[str], re.Pattern[str]]:
     header, gutter = syntax.any_of("header"), syntax.terminal("_GUTTER")
-    progress = rf"(?<![\w.\]-]){syntax.terminal('ADDRESS')}: (?:{syntax.terminal('DOING')}\.\.\.|{syntax.terminal('DONE')} complete)"
-    console = "|".join(shape.trigger for shape in syntax.shapes("console") if shape.kind in ("plan_intro", "initializing", "finished"))
+    address, doing, done = map(syntax.terminal, ["ADDRESS", "DOING", "DONE"])
+    progress = rf"(?<![\w.\]-]){address}: (?:{doing}\.\.\.|{done} complete)"
+    console = "|".join(
+        shape.trigger for shape in syntax.shapes("console") if shape.kind in ("plan_intro", "initializing", "finished")
+    )
     anchor = (
         rf'{header}|\{{"@(?:level|caller)"|{gutter}?(?<![\w])(?:Error|Warning): \S|{progress}|{console}'
         r"|Plan: [0-9]+ to |goroutine [0-9]+ \[|  with [\w.]+\.\S+,$|  on \S+\.tf line "
@@ -67,7 +74,7 @@ def _class_of(piece: str) -> str:
 
 
 def _generalised(family: list[list[str]]) -> str:
-    """Numbers and file names always vary; a word varies if the examples differ in it, as a level or a module name does."""
+    """Numbers and file names always vary; a word does if the examples differ in it, as a level or a module does."""
     *columns, gaps = zip(*family, strict=True)
     parts = []
     for column in columns:
@@ -76,10 +83,10 @@ def _generalised(family: list[list[str]]) -> str:
             parts.append("[0-9]++")
         elif kind == " ":
             parts.append(" ++")
-        else:
-            parts.append(
-                re.escape(column[0]) if len(set(column)) == 1 and "." not in column[0][1:] else r"[A-Za-z_][\w./-]*+"
-            )
+        elif len(columns) > 2 and kind == "a" and (len(set(column)) > 1 or "." in column[0]):
+            parts.append(r"[A-Za-z_][\w./-]*+")
+        else:  # a lone word must be one that was seen: any word would also take "Host: " off a header line
+            parts.append(f"(?:{'|'.join(map(re.escape, sorted(set(column), key=lambda word: (-len(word), word))))})")
     # Spaces beyond the narrowest gap are the line's own indentation. An empty line may have lost even that.
     gap = min(map(len, gaps))
     return "".join(parts) + (rf"(?: {{1,{gap}}}|(?![^\n]))" if gap else "")

@@ -69,7 +69,7 @@ class Text:
             size = min(size * 2, limits.BLOCK_BYTES)
 
     def lines_from(self, offset: int) -> Iterator[str]:
-        for _, block in self.blocks(offset, 4096):
+        for _, block in self.blocks(offset, 2048):
             yield from block.decode(errors="replace").removesuffix("\n").split("\n")
 
     def lines_before(self, offset: int, count: int) -> list[tuple[int, str]]:
@@ -97,6 +97,7 @@ class Text:
             return self
         return Text.spooled((change(block) for _, block in self.blocks()), self.name, self.member)
 
+    @cached_property
     def sample(self) -> bytes:
         """Whole lines from both ends and from even steps between them; all of a small text."""
         edge, step = 192 * 1024, 16 * 1024

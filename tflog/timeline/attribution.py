@@ -16,7 +16,8 @@ _LEAST_SCORE = 2.0
 _LEAST_LEAD = 0.4
 _APPLY_RPC = "ApplyResourceChange"
 _SIGN_IN = re.compile(r"(?i)/oauth2?/|/userinfo$|/auth/tokens?\b|/login$")
-_WORD = re.compile(r"[a-z]+|[0-9]+")
+_WORD = re.compile(r"[a-z0-9]+")
+_INDEX = re.compile(r"(?<=[a-z]{3})[0-9]+\b")  # web1 may be web[1]
 
 
 @dataclass(eq=False)
@@ -51,7 +52,8 @@ class _Call:
         for exchange in exchanges[:3]:
             if exchange.response:
                 self.answered |= value_tokens(exchange.response.body) | pointer_tokens(exchange.response)
-        self.words = set(_WORD.findall(" ".join(self.asked)))
+        asked = " ".join(self.asked)
+        self.words = {*_WORD.findall(asked), *_INDEX.findall(asked)}
         self.place = re.sub(r"[^a-z0-9]", "", f"{host}{path}{first.action}".lower())
         self.nouns = [re.sub(r"[^a-z]", "", part.lower()) for part in [*path.split("/"), first.action] if part][-2:]
 
@@ -125,7 +127,7 @@ def _score(thread: _Thread, call: _Call, weights: dict[str, float]) -> float:
     first = call.head.first
     score = 4.0 if first.resource_type else _type_fit(thread, call)
     fit = len(thread.label_words & call.words) + len(thread.last_label & call.words) / max(1, len(thread.last_label))
-    score += min(4.0, 0.8 * fit)
+    score += 0.8 * min(fit, 4) + 0.5 * max(0, fit - 4)
     if thread.id_tokens and thread.id_tokens <= call.asked | call.answered:
         score += 3
     if not thread.calls:

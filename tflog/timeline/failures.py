@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
 
 from tflog import syntax
 from tflog.parse.addresses import modern, resource_of, vertex_name, without_keys
@@ -17,7 +17,7 @@ _GRPC_SUMMARY = re.compile(
     r"Plugin did not respond|Plugin error|Request cancelled|Unsupported plugin method|Failed to load plugin"
 )
 _NAMED_IN = r"(?:When applying changes to|When expanding the plan for|invalid value for|unknown value for|Resource(?: instance)?|\*) "
-_COMPARED = 200  # how far back to look for another report of the same error
+_COMPARED = 60  # how far back to look for another report of the same error
 
 
 def join_failures(statements: list[Statement], diagnostics: list[Diagnostic], trust_providers: bool) -> list[Failure]:
@@ -66,6 +66,7 @@ def _address_in(text: str) -> str | None:
     return resource_of(own[0]) if own and "_" in own[0] else None
 
 
+@lru_cache(maxsize=1024)
 def _squeezed(text: str) -> str:
     return "".join(text[:600].split())
 
@@ -130,7 +131,7 @@ class _Failures:
 
     def add_shown(self, diagnostic: Diagnostic) -> None:
         summary, detail = diagnostic.summary, diagnostic.detail
-        address = diagnostic.address or _address_in(f"{summary} {detail}")
+        address = resource_of(diagnostic.address or "") or _address_in(f"{summary} {detail}")
         if (summary.startswith("Error ") and summary.endswith(":")) or _COUNT.match(summary):  # 0.11 lists its errors
             summary, detail = (_COUNT.sub("", detail).strip() or summary), ""
         matches = [failure for failure in self._like(summary, address) if _same_subject(failure.address, address)]
@@ -138,7 +139,9 @@ class _Failures:
         if not failure:
             if any(_squeezed(detail) in _squeezed(match.detail) or not address for match in matches):
                 return  # quoted again
-            self._add(failure := Failure(summary, time=diagnostic.time))
+            self._add(
+                failure := Failure(summary, vertex="" if address else diagnostic.address or "", time=diagnostic.time)
+            )
             if matches and matches[0].address == address:  # one more attribute of the same resource
                 failure.logged, failure.time = matches[0].logged, matches[0].time
         if len(summary) >= len(failure.summary) or detail:

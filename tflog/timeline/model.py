@@ -103,6 +103,7 @@ class Exchange:
     pairing: Certainty = "none"
     operation: Operation | None = None
     attribution: Certainty = "none"
+    walk: int = 0  # how many graph walks began before it
 
     @property
     def first(self) -> Message:

@@ -44,7 +44,7 @@ def build_operations(statements: list[Statement], failures: list[Failure]) -> li
 
 def _follow_console(statement: Statement, by_address: dict[str, list[Operation]]) -> Operation | None:
     """Returns the operation if this line is the first sign of it."""
-    progress, rest = statement.values.get("doing") or statement.values["done"], statement.values["rest"].strip()
+    progress, rest = statement.values.get("doing") or statement.values["done"], statement.values.get("rest", "").strip()
     action = _ACTIONS.get(progress.removeprefix("Still ")[:5].lower())
     if not action:
         return None
@@ -78,7 +78,7 @@ def _attach(failures: list[Failure], by_address: dict[str, list[Operation]]) -> 
         elif not failure.address and not failure.vertex and len(failures) == len(unfinished) == 1 and not failure.place:
             failure.address = unfinished[0].address  # a failure prints no closing line
         elif not failure.address and not failure.vertex and len(failures) < 50:
-            failure.address = _only_one_at_work(failure, by_address)
+            failure.address = _named_by_id(failure, unfinished) or _only_one_at_work(failure, by_address)
         known = by_address.get(failure.address or "", [])
         position = failure.logged.position if failure.logged else None
         earlier = [o for o in known if not (o.logged and position and o.start.position > position)]
@@ -87,10 +87,19 @@ def _attach(failures: list[Failure], by_address: dict[str, list[Operation]]) -> 
         operation = max(reversed(earlier), key=lambda o: o.action != "read")
         if operation.completed and operation.action != "read" and operation.end is operation.shown:
             continue  # the console saw it finish, so the error came later: a replacement's second half, say
+        if "inconsistent final plan" in failure.summary:
+            continue  # raised before the operation would have begun
         failure.operation = operation
         operation.failures.append(failure)
         operation.completed = False
         operation.end, operation.ended = operation.end or failure.logged, operation.ended or failure.time
+
+
+def _named_by_id(failure: Failure, unfinished: list[Operation]) -> str | None:
+    """The unfinished resource whose remote id the error quotes first."""
+    text = failure.text
+    quoted = [(text.find(o.remote_id), o.address) for o in unfinished if len(o.remote_id) > 5 and o.remote_id in text]
+    return min(quoted)[1] if quoted else None
 
 
 def _only_one_at_work(failure: Failure, by_address: dict[str, list[Operation]]) -> str | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from itertools import islice
 from math import log1p
@@ -15,6 +16,9 @@ from tflog.timeline.model import Exchange
 _RECENT_REQUESTS = 24
 _WAITING_REQUESTS = 32
 _UNPAIRED_COST = 30.0
+
+# A body that opens with an array of objects, before it has any name or id of its own.
+_LISTING = re.compile(r"""\s*+(?:\{\s*+(?:"(?!name"|id")[\w@.]++": ?"[^"]*+",\s*+)*+"(?!errors")\w++": ?)?\[\s*+\{""")
 
 # What a status says about the method, beyond "anything goes".
 _UNLIKELY = {
@@ -136,6 +140,8 @@ class _Costs:
             cost -= 3 * sum(weight[t] for t in in_url & shared) / sum(weight[t] for t in in_url)
         if request.method in _UNLIKELY.get(response.status, ()) and not request.action:
             cost += 1.5
+        if request.method != "GET" and not request.action and _LISTING.match(response.body):
+            cost += 8
         if request.method == "HEAD" and response.body:
             cost += 5
         sequel = self._sequel.get(asked)

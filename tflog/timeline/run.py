@@ -98,7 +98,7 @@ class Run:
     def product(self) -> str:
         if self._announcement:
             return self._announcement.values["product"]
-        return "OpenTofu" if re.search(rb"OpenTofu|OPENTOFU|opentofu\.org", self.first.text.sample()) else "Terraform"
+        return "OpenTofu" if re.search(rb"OpenTofu|OPENTOFU|opentofu\.org", self.first.text.sample) else "Terraform"
 
     @cached_property
     def command(self) -> str | None:
@@ -194,30 +194,23 @@ class Run:
         if any(operation.shown and not operation.completed for operation in self.operations):
             return True
         if not self.has_log:
-            return not self.said("plan_total") and not any(o.action != "read" for o in self.operations)
+            return not self.said("plan_total") and all(operation.action == "read" for operation in self.operations)
         if self.said("planned"):
             return False
-        if self.running_processes:
-            return True
-        steps = {statement.values["name"] for statement in self.said("step")}
-        if any(
-            statement.values["name"] not in steps
-            for statement in self.said("operation")
-            if statement.values["name"] != "Refresh"
-        ):
-            return True
-        if (
-            self.command in ("apply", "destroy", "plan")
-            and self.said("banner")
-            and not self.said("operation", "remote")
-        ):
-            return not self.said("walk", "starting")
-        last_exit = max((process.exit.position for process in self.processes if process.exit), default=0)
-        last_work = max(
-            [0, *(m.position for m in self.traffic.dumps[-1:]), *(o.start.position for o in self._logged[-1:])]
-        )
-        at_debug = bool(self.said("applying") or self.traffic.dumps)
-        return (at_debug and not last_exit and last_work > 0) or (0 < last_exit < last_work and bool(self.unanswered))
+        return bool(self.running_processes) or self._stopped_before_its_work() or self._stopped_during_its_work()
+
+    def _stopped_before_its_work(self) -> bool:
+        announced = {statement.values["name"] for statement in self.said("operation")} - {"Refresh"}
+        if announced:
+            return not announced <= {statement.values["name"] for statement in self.said("step", "walk")}
+        has_work = self.command in ("apply", "destroy", "plan") and self.said("banner")
+        return bool(has_work) and not self.said("remote", "walk", "starting")
+
+    def _stopped_during_its_work(self) -> bool:
+        """At DEBUG, a provider's exit follows the last of its work."""
+        work = [mark.position for mark in self.traffic.dumps[-1:]] + [s.span.position for s in self.said("applying")[-1:]]
+        exits = [process.exit.position for process in self.processes if process.exit]
+        return bool(work) and (not exits or max(exits) < max(work) and bool(self.unanswered))
 
     @cached_property
     def unanswered(self) -> list[Exchange]:

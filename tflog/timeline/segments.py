@@ -192,7 +192,7 @@ def _continues(run: Segment, part: Segment) -> bool:
 def _console_segments(parsed: Parsed) -> list[Segment]:
     """A new stretch starts where work begins again after a run's closing words."""
     segments: list[Segment] = []
-    closed = initializing = False
+    closed = initializing = initialized = False
     for event in parsed.events:
         kind = event.kind if isinstance(event, Statement) else "error"
         if not _is_console(event):
@@ -202,6 +202,8 @@ def _console_segments(parsed: Parsed) -> list[Segment]:
             continue
         begins = kind in (*_OPENERS, "version") or (isinstance(event, Statement) and _starts_work(event))
         restarts = kind in ("initializing", "ui_start") and not initializing
+        restarts |= kind == "error" and initialized
+        initialized = (kind == "finished" and initializing) or (initialized and kind == "version")
         if not segments or segments[-1].end or (begins and closed) or (restarts and _has_work(segments[-1])):
             segments.append(Segment(event.span.position))
             closed = False
@@ -259,8 +261,7 @@ def _host(console: Segment, logs: list[Segment]) -> Segment | None:
         return (
             console.stage == run.stage
             or {console.stage, run.stage} == {"plan", "apply"}
-            or (run.stage == "other"
-            and fit(run)[0])
+            or (run.stage == "other" and fit(run)[0])
         )
 
     return max(filter(fits, reversed(logs[-200:])), key=fit, default=None)

@@ -67,6 +67,8 @@ class Traffic:
 
     def _resolve(self, marks: list[Mark]) -> list[Exchange]:
         exchanges = pair(self.messages(marks))
+        for exchange in exchanges:
+            exchange.walk = bisect_left(self._walks, exchange.first.span.position)
         if exchanges:
             with contained("Attributing calls to resources", self._warnings):
                 attribute(exchanges, self._operations(marks[0].position, marks[-1].position), self._walks)
@@ -78,7 +80,7 @@ def logical_calls(exchanges: Iterable[Exchange]) -> list[list[Exchange]]:
     groups: list[list[Exchange]] = []
     latest: dict[object, list[Exchange]] = {}
     for exchange in exchanges:
-        owner = exchange.operation or exchange.first.rpc_id or exchange.call
+        owner = exchange.operation or exchange.first.rpc_id or (exchange.walk, exchange.call)
         group = latest.get(owner)
         if not group or not exchange.request or group[-1].call != exchange.call:
             groups.append(group := [])

@@ -78,7 +78,7 @@ def permission_denied(case: Case) -> Finding | None:
     policy = case.find(
         r"(?i)explicit deny(?: in an? [\w -]+ policy)?|disallowed by policy|constraints?/[\w.]+|service control policy"
     )
-    call = case.reply.target if case.reply else "this call"
+    call = case.reply.first.action or f"{case.reply.method} {case.reply.url_parts[1]}" if case.reply else "this call"
     if policy:
         steps = [
             Step(
@@ -159,8 +159,7 @@ def quota_exceeded(case: Case) -> Finding | None:
     limit = case.find(r"(?i)(?:Current )?Limit: ?([0-9]+)", r"limited: (\S+)", r"(?:limit|maximum) (?:of|is) ([0-9]+)")
     steps = [
         Step(f"Free what is unused, or ask for a higher quota{f' for {quota}' if quota else ''}, then apply again."),
-        Step("Rerunning before that will fail in the same way."),
     ]
     title = f"{case.doing} exceeded {f'the quota for {quota}' if quota else 'a quota'}"
     facts = {"quota": quota, "limit": limit, "region": case.find(r"in region ([\w-]+)", r"Location: (\w+)")}
-    return refusal(case, "quota-exceeded", title, steps[:1], facts)
+    return refusal(case, "quota-exceeded", title, steps, facts)

@@ -79,6 +79,10 @@ def inconsistent_final_plan(case: Case) -> Finding | None:
             ),
         ],
     )
+    if any(o.address == case.address and o.action == "delete" for o in case.run.operations):
+        finding.explanation = (
+            "It was being replaced: the old object was destroyed, and then its plan no longer matched the approved one."
+        )
     if breach and breach.actual and (source := _changed_upstream(case, breach)):
         finding.upstream, path, moment = source
         finding.title = f"{finding.upstream} changed a value that {case.subject} had planned with"
@@ -105,8 +109,7 @@ def _changed_upstream(case: Case, breach: _Breach) -> tuple[str, str, Moment] | 
             if (
                 warning.values["address"] == case.address
                 or ", but now cty." not in line
-                or ("was null" in line
-                and breach.planned != "null")
+                or ("was null" in line and breach.planned != "null")
             ):
                 continue
             change = _breach(line.strip().removeprefix("- "))

@@ -242,8 +242,8 @@ def unclassified(case: Case) -> Finding:
     """No rule recognises the error. The finding gives Terraform's own words and the calls that led to it, and no guess."""
     return case.finding(
         "unclassified",
-        f"{case.doing} failed",
-        _detail(case),
+        f"{case.doing if case.address else case.subject} failed",
+        " ".join(case.failure.detail.split()),
         confidence="low",
         exchanges=[case.reply] if case.reply else case.calls[-1:],
         caveat="tflog does not recognise this error and does not guess at its cause.",

@@ -4,95 +4,66 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from tflog.diagnose import wording
 from tflog.diagnose.case import call_moments
 from tflog.diagnose.catalogue import kind
 from tflog.diagnose.findings import Finding, Moment, Step, command, counted, listed, spoken
-from tflog.diagnose.remote import accepted_write
 from tflog.diagnose.rules.lifecycle import tainted_entries
 from tflog.parse.console import forcing_attributes
+from tflog.parse.events import Span
 from tflog.timeline.model import Exchange
 from tflog.timeline.operations import duration_seconds
 from tflog.timeline.run import Run
-from tflog.timeline.traffic import logical_calls
+from tflog.timeline.waits import period, recoveries, wall_seconds
 
 _SAMPLES_PER_STATUS = 2
 _SURVIVED = {
     "rate-limited": "throttled",
-    "server-error": "failed with a server error",
+    "server-error": "met with a server error",
     "not-found-after-create": "not found just after the create",
     "conflict": "refused as conflicting",
     "dependency-not-ready": "refused as not ready",
 }
 
 
-def setbacks(exchanges: list[Exchange]) -> Iterator[tuple[str, list[Exchange], Exchange]]:
-    """Each call that failed and was then repeated with success: why, the failed attempts, and the success."""
-    writes: dict[object, list[Exchange]] = defaultdict(list)
+def setbacks(exchanges: list[Exchange]) -> Iterator[tuple[str, list[Exchange]]]:
+    """Each call that failed and was then repeated with success: the kind of trouble, and all its attempts."""
+    writes: dict[object, list[int]] = defaultdict(list)
     for exchange in exchanges:
-        if exchange.operation and not exchange.is_read:
-            writes[exchange.operation].append(exchange)
-    attempts: dict[object, list[Exchange]] = defaultdict(list)
-    for group in logical_calls(exchanges):
-        for exchange in group:
-            key = exchange.call
-            if exchange.error:
-                attempts[key].append(exchange)
-            elif exchange.succeeded and (failed := attempts.pop(key, None)):
-                meaning = wording.meaning_of(failed[0])
-                if meaning == "not-found" and not exchange.is_read:
-                    meaning = "dependency-not-ready"
-                elif meaning == "not-found":
-                    # Only reads after the create count: one before it is an existence check.
-                    write = accepted_write(writes[exchange.operation])
-                    failed = [e for e in failed if write and e.first.span.position > write.first.span.position]
-                    later = [
-                        e
-                        for e in writes[exchange.operation]
-                        if failed and e.first.span.position > failed[0].first.span.position
-                    ]
-                    meaning = (
-                        "not-found-after-create"
-                        if (failed
-                        and not later[:1])
-                        or (failed
-                        and later[0].first.span.position > exchange.first.span.position)
-                        else None
-                    )
-                if meaning in _SURVIVED:
-                    yield meaning, failed, exchange
-
-
-def wall_seconds(periods: Iterable[tuple[float | None, float | None]]) -> float:
-    """The time that the periods cover, with overlaps counted once."""
-    total = reached = 0.0
-    for start, end in sorted((start, end) for start, end in periods if start is not None and end is not None):
-        total += max(0.0, end - max(start, reached))
-        reached = max(reached, end)
-    return total
+        if exchange.operation and not exchange.is_read and exchange.succeeded:
+            writes[exchange.operation].append(exchange.first.span.position)
+    for failed, success in recoveries(exchanges):
+        meaning = wording.meaning_of(failed[0])
+        if meaning == "not-found" and not success.is_read:
+            meaning = "dependency-not-ready"
+        elif meaning == "not-found":
+            # A miss before the latest write is an existence check, or a part that this write then added.
+            written = [at for at in writes[success.operation] if at < success.first.span.position]
+            failed = [exchange for exchange in failed if written and exchange.first.span.position > written[-1]]
+            meaning = "not-found-after-create"
+        if failed and meaning in _SURVIVED:
+            yield meaning, [*failed, success]
 
 
 def survived(run: Run) -> Iterator[Finding]:
-    by_kind: dict[str, list[tuple[list[Exchange], Exchange]]] = defaultdict(list)
-    seen = set()
+    by_kind: dict[str, dict[Span, list[Exchange]]] = defaultdict(dict)
     for window in _troubled_windows(run):
-        for name, failed, success in setbacks(window):
-            if success.first.span not in seen:
-                seen.add(success.first.span)
-                by_kind[name].append((failed, success))
-    for name, cases in by_kind.items():
-        lost = wall_seconds((failed[0].first.time, success.first.time) for failed, success in cases)
-        resources = list(dict.fromkeys(success.resource for _, success in cases if success.resource))
-        some = "At least " if run.traffic.is_large else ""
-        failed, success = cases[0]
+        for name, attempts in setbacks(window):
+            by_kind[name][attempts[-1].first.span] = attempts
+    for name, found in by_kind.items():
+        calls = list(found.values())
+        lost = wall_seconds(map(period, calls))
+        resources = list(dict.fromkeys(filter(None, (attempts[-1].resource for attempts in calls))))
+        subject = f"{'At least ' * run.traffic.is_large}{counted(len(calls), 'call')}"
+        subject += f" of {resources[0]}" if len(resources) == 1 and not run.traffic.is_large else ""
         yield Finding(
             name,
-            f"{some}{counted(len(cases), 'call')} {'was' if len(cases) == 1 else 'were'} {_SURVIVED[name]} and succeeded on retry, costing {spoken(lost)}",
+            f"{subject} {'were' if calls[1:] else 'was'} {_SURVIVED[name]} and succeeded on retry, costing {spoken(lost)}",
             resource=resources[0] if resources else None,
             others=resources[1:],
-            chain=call_moments([*failed, success], failed[:1]),
+            chain=call_moments(calls[0], calls[0][:1]),
             seconds_lost=round(lost, 3),
         )
     yield from _retried_unseen(run, set(by_kind))
@@ -122,7 +93,7 @@ def _retried_unseen(run: Run, known: set[str]) -> Iterator[Finding]:
         retries = [retry for retry in run.said("retry") if retry.values["status"].startswith(statuses)]
         if retries and name not in known and run.outcome == "succeeded":
             lost = sum(duration_seconds(retry.values["wait"]) for retry in retries)
-            title = f"{counted(len(retries), 'attempt')} {_SURVIVED[name]} and retried, costing {spoken(lost)}"
+            title = f"{counted(len(retries), 'attempt')} {'was' if len(retries) == 1 else 'were'} {_SURVIVED[name]} and retried, costing {spoken(lost)}"
             chain = [
                 Moment(f"{r.values['method']} {r.values['url']}", r.span, r.time, status=int(r.values["status"]))
                 for r in retries[:3]

@@ -4,30 +4,31 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from tflog.diagnose import wording
 from tflog.diagnose.case import Case
 from tflog.diagnose.catalogue import kind
 from tflog.diagnose.findings import Finding, Moment, Step, command, counted, spoken
-from tflog.diagnose.remote import accepted_write, returned_ids
+from tflog.diagnose.remote import ID_HINT, accepted_write, returned_ids
 from tflog.parse.events import Statement
 from tflog.timeline.content import tokens
 from tflog.timeline.model import Exchange
 
-VANISHED = re.compile(
+_VANISHED = re.compile(
     r"(?<!: \.)(?:[Rr]oot (?:object|resource)|value(?: for|:)) was present, but now absent|Missing Resource State After Create"
 )
 _INCONSISTENT = "Provider produced inconsistent result after apply"
+_DROPPED = 'dropped the resource from state. Terraform reports that as "Root object was present, but now absent".'
 _AFTER_CREATE = re.compile(
     r"(?i)waiting for [^:]{0,200}(?:creat|to (?:be|become) (?:available|ready|visible))|after creat|reading back"
 )
 _READING = re.compile(
     r"(?i)\A(?:error:? |failed to |unable to |could not )?(?:read|retriev|wait|describ|get|fetch|find)"
 )
-_NEXT_PAGE = re.compile(
-    r'(?i)"(next_?page_?token|next_?token|next_?marker|(?:@odata\.)?next_?link|next_?cursor)": ?"[^"]|<(next(?:token|marker))>[^<]'
-)
+_NEXT_PAGE = re.compile(r'(?i)["<]((?:@odata\.)?next_?(?:page_?token|token|marker|link|cursor))(?:": ?"|>)([^"<\\]+)')
 
 
 @kind("not-found-after-create", "Timing", "provider or API")
@@ -42,39 +43,67 @@ def not_found_after_create(case: Case) -> Finding | None:
     """
     if case.action in ("update", "delete", "read"):
         return None
+    calls = _calls(case)
+    vanished, undetailed = bool(_VANISHED.search(case.text)), case.text == _INCONSISTENT
+    if vanished or undetailed:
+        gone = _gone_line(case)
+        if vanished or gone or (calls.write and calls.misses):
+            return _describe(case, calls, gone, dropped=True, proven=bool(calls.misses or gone))
+        return None
+    found_nothing = case.means("not-found") or (calls.misses and wording.says("timeout", case.own_words))
+    if not found_nothing or (case.reply and not case.reply.is_read):
+        return None
+    reading = bool(_READING.match(case.text))
+    if calls.write and (calls.misses or (calls.read and reading)):
+        return _describe(case, calls, None, dropped=False, proven=True)
+    # With no calls to go by, the error's own words must place the read after the create.
+    if not case.calls and (_AFTER_CREATE.search(case.text) or (case.action == "create" and reading)):
+        return _describe(case, calls, None, dropped=False, proven=False)
+    return None
+
+
+class _Calls(NamedTuple):
+    write: Exchange | None  # the create call
+    returned: list[str]  # what its response calls the object
+    misses: list[Exchange]  # the reads at the end that were all answered "not found"
+    read: Exchange | None  # the last of those, or a successful read that lacks the object
+
+
+def _calls(case: Case) -> _Calls:
     write = accepted_write(case.calls)
     answered = [exchange for exchange in case.calls if exchange.response]
-    misses = list(_final_misses(answered[answered.index(write) + 1 :] if write else answered))
-    vanished = bool(VANISHED.search(case.text))
-    undetailed = case.text == _INCONSISTENT
-    gone = _gone_line(case) if vanished or undetailed else None
-    if vanished or undetailed:
-        if not (vanished or gone or (write and misses)):
-            return None
-        proven = bool(misses or gone)
-    else:
-        if not (case.means("not-found") or (misses and wording.says("timeout", case.own_words))):
-            return None
-        if case.reply and not case.reply.is_read:
-            return None
-        proven = bool(
-            write and (misses or (answered[-1].is_read and answered[-1].succeeded and _READING.match(case.text)))
+    later = answered[answered.index(write) + 1 :] if write else answered
+    misses = list(takewhile(lambda e: e.is_read and wording.meaning_of(e) == "not-found", reversed(later)))[::-1]
+    returned = returned_ids(write) if write else []
+    if misses or not write:
+        return _Calls(write, returned, misses, misses[-1] if misses else None)
+    reads = [
+        read
+        for read in [*_listings_after(case, write), *later[-1:]]
+        if read.is_read and read.response and read.succeeded and not (returned and returned[0] in read.response.body)
+    ]
+    return _Calls(
+        write, returned, [], max(reversed(reads), key=lambda read: bool(_next_page(case, read)), default=None)
+    )
+
+
+def _listings_after(case: Case, write: Exchange) -> Iterator[Exchange]:
+    """Siblings list their collection with the very same request, so any of those listings may be this resource's."""
+    for exchange in case.nearby if not write.first.action else ():
+        in_time = (
+            exchange.first.span.position > write.last.span.position
+            and (exchange.last.time or 0) <= (case.failure.time or 0) + 2
         )
-        told = _AFTER_CREATE.search(case.text) or (case.action == "create" and _READING.match(case.text))
-        if not proven and (answered or not told):
-            return None
-    read = misses[-1] if misses else answered[-1] if answered and answered[-1].is_read and write else None
-    return _describe(case, write, misses, read, gone, dropped=vanished or undetailed, proven=proven)
+        if in_time and exchange.url_parts[:2] == write.url_parts[:2]:
+            yield exchange
 
 
-def _final_misses(calls: list[Exchange]) -> Iterator[Exchange]:
-    """The reads at the end that all found nothing."""
-    count = 0
-    for exchange in reversed(calls):
-        if not (exchange.is_read and wording.meaning_of(exchange) == "not-found"):
-            break
-        count += 1
-    return iter(calls[len(calls) - count :])
+def _next_page(case: Case, read: Exchange) -> str:
+    """The field that points to a further page, if no request followed it."""
+    found = _NEXT_PAGE.search(read.last.body)
+    if not found or any(unquote(found[2]) in unquote(e.first.url + e.first.body) for e in case.nearby if e.request):
+        return ""
+    return found[1]
 
 
 def _gone_line(case: Case) -> Statement | None:
@@ -93,41 +122,34 @@ def _gone_line(case: Case) -> Statement | None:
     )
 
 
-def _describe(
-    case: Case,
-    write: Exchange | None,
-    misses: list[Exchange],
-    read: Exchange | None,
-    gone: Statement | None,
-    dropped: bool,
-    proven: bool,
-) -> Finding:
-    run = case.run
+def _describe(case: Case, calls: _Calls, gone: Statement | None, dropped: bool, proven: bool) -> Finding:
+    run, (write, returned, misses, read) = case.run, calls
     created = write or next((exchange for exchange in case.calls if exchange.succeeded), None)
-    first_read = misses[0] if misses else read
-    delay = _between(created, first_read)
-    returned = returned_ids(write) if write else []
-    asked = "" if not read or read.first.action else read.url_parts[1].rstrip("/").rpartition("/")[2]
-    name = (asked if misses else "") or (returned[0] if returned else "the object")
-    page = _NEXT_PAGE.search(read.response.body) if read and read.response and not misses else None
-    renamed = bool(misses and write and asked and returned and _renamed(write, misses[-1], asked, returned))
+    delay = _between(created, misses[0] if misses else read)
+    asked = misses[-1].url_parts[1].rstrip("/").rpartition("/")[2] if misses and not misses[-1].first.action else ""
+    name = asked or (returned[0].rpartition("/")[2] if returned else "the object")
+    page = _next_page(case, read) if read and not misses else ""
+    renamed = bool(write and asked and returned and _renamed(write, misses[-1], asked, returned))
 
     story = "The create call succeeded. " if created else ""
     if read:
         result = (
-            f"got {read.status}" + (" (not found)" if read.status != 404 else "")
+            "got 404"
+            if read.status == 404
+            else f"got {read.status} (not found)"
             if misses
-            else "did not find it in the answer"
+            else "got an answer without it"
         )
-        story += f"{spoken(delay) + ' later' if delay is not None else 'Then'} the provider read the object back, {result} and "
+        story += (
+            f"{'Then' if delay is None else spoken(delay) + ' later'} the provider read the object back, {result} and "
+        )
     else:
-        story = "After the create, the provider's read found nothing, so it "
-    story += (
-        "dropped the resource from state. Terraform reports that as an inconsistent result." if dropped else "gave up."
-    )
+        story += "The provider's read after the create found nothing, so it "
+    story += _DROPPED if dropped else "gave up."
     restore = (
         Step(
-            "If it exists, bring it under management instead of creating it again.",
+            "If it exists, import it instead of creating it again. "
+            + ("Check the id first: it is inferred from the create's response." if returned else ID_HINT),
             command(run, "import", case.address or "ADDRESS", returned[0] if returned else "ID"),
         )
         if dropped
@@ -147,7 +169,7 @@ def _describe(
         ]
     elif page:
         variant, look_at = "unread-pages", "provider"
-        story += f" It looked in a listing that has further pages ({page[1] or page[2]}), and never fetched them."
+        story += f" It looked in a listing that has further pages ({page}), and never fetched them."
         caveat = "That the object is on a later page is an inference: the log does not show those pages."
         steps = [
             Step("Report to the provider that this read must follow the listing's pages. Rerunning will not help."),
@@ -176,10 +198,10 @@ def _describe(
         exchanges=decisive,
         caveat=caveat,
         steps=steps,
-        signature=variant,
+        signature=variant if read else "",
+        leaves="dropped" if dropped else "tainted",
         facts={
             "variant": variant,
-            "state": "dropped" if dropped else "tainted",
             "reads": str(len(misses) or int(bool(read)) or ""),
             "seconds after create": "" if delay is None else f"{delay:.2f}",
         },

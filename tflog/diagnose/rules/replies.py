@@ -9,7 +9,7 @@ from tflog.diagnose import wording
 from tflog.diagnose.case import Case, error_moment
 from tflog.diagnose.catalogue import kind
 from tflog.diagnose.findings import Finding, Step, command, counted, spoken
-from tflog.diagnose.remote import accepted_write
+from tflog.diagnose.remote import ID_HINT, accepted_write
 
 _FAILED_OPERATION = re.compile(
     r"(?i)error waiting (?:for|to) (?!state)(?!.*(?:timeout|timed out|deadline))|polling (?:failed|after)|unexpected state '|long running operation"
@@ -48,12 +48,14 @@ def refusal(
     said = case.api_message if case.reply else ""
     if not said and case.failure.detail:
         said = " ".join(case.failure.detail.partition("\n\n")[0].split())
-    story = " ".join(filter(None, [lead, story, f'It said: "{said}"' if said and not case.reply else ""]))
+    story = " ".join(filter(None, [lead, story, f'The detail: "{said}"' if said and not case.reply else ""]))
     by_wording = bool(case.meaning and case.meaning[1])
     details.setdefault(
         "confidence",
         "high" if by_wording or case.status in (401, 403, 422, 429) or (case.status or 0) >= 500 else "medium",
     )
+    if in_failed_operation(case) and not case.reply:
+        details["exchanges"] = case.calls[-1:]
     finding = case.finding(name, title, story, steps=steps, facts=facts or {}, **details)
     symptom = (
         "operation-failed"
@@ -78,7 +80,7 @@ def already_exists(case: Case) -> Finding | None:
     if not case.means("already-exists"):
         return None
     remote_id = case.find(r'with the ID "([^"]+)"')
-    hint = "" if remote_id else " The resource's documentation gives the form of the ID."
+    hint = "" if remote_id else f" {ID_HINT}"
     adopt = command(case.run, "import", case.address or "ADDRESS", remote_id or "ID")
     lost = [e for e in case.repeats if e is not case.reply and (e.status is None or e.status >= 500)]
     if lost and case.reply:
@@ -92,7 +94,7 @@ def already_exists(case: Case) -> Finding | None:
             caveat="That the first attempt made the object is an inference; its creation time would confirm it.",
             steps=[Step(f"Import the object instead of creating it again.{hint}", adopt)],
             signature="collided with own retry",
-            facts={"state": "dropped"},
+            leaves="dropped",
         )
         collision = Finding(
             "already-exists",
@@ -206,6 +208,6 @@ def operation_failed(case: Case) -> Finding | None:
         "operation-failed",
         f"{case.doing} was accepted, then failed",
         steps,
-        {"state": state},
+        {"final state": state},
         confidence="high" if sure else "medium",
     )

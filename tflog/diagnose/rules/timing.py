@@ -39,8 +39,7 @@ def dependency_not_ready(case: Case) -> Finding | None:
         return None
     write = accepted_write(case.run.calls_of(upstream))
     made = write.last.time if write else upstream.ended
-    first = (case.repeats or [None])[0]
-    asked = first.first.time if first else case.operation.started
+    asked = case.repeats[0].first.time if case.repeats else case.operation.started
     gap = (
         f"{spoken(asked - made)} earlier" if made is not None and asked is not None and asked >= made else "just before"
     )
@@ -203,7 +202,7 @@ def hang(run: Run) -> Finding | None:
             Step(
                 f"If it was stuck, check the route to {open_calls[0].url_parts[0] or 'the API'}: a proxy or firewall that drops traffic looks like this."
                 if open_calls
-                else "If it was stuck, capture it again with TF_LOG=TRACE, which shows the call that the provider is in."
+                else "If it was stuck, start from the provider's last lines. TF_LOG=TRACE would show the call that it is in."
             ),
         ],
     )

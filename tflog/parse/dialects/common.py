@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 from tflog import limits, syntax
 from tflog.parse.events import Headers, Mark, Message, Span
-from tflog.parse.records import Record, record_at, records_from, starts_record
+from tflog.parse.records import Record, line_record, records_from, starts_record
 from tflog.source import JOINED
 
 _CLOSING_RULE = re.compile(r"-{53}|={20}")
+_END_OF_DUMP = re.compile(r"-{53}$|={20}")  # resty has a longer rule of dashes in the middle
+_HEADER = re.compile(r"[ \t]*+[\w.-]++ *+:")
 _OPENING = re.compile(r"---\[ RE|HTTP/[0-9.]+ [0-9]{3}|[A-Z]+ \S+ HTTP/[0-9]")
 
 
@@ -27,28 +29,26 @@ class Passage(NamedTuple):
 
 def passage_at(mark: Mark) -> Passage:
     text = mark.text
-    record = record_at(text, mark.offset, mark.line) if starts_record(next(text.lines_from(mark.offset))) else None
     before = text.lines_before(mark.offset, 8)
-    if not record:  # a continuation line
-        for back, (offset, line) in enumerate(before, 1):
-            if starts_record(line):
-                record = record_at(text, offset, mark.line - back)
-                break
-    if not record or record.span.end_line < mark.line:  # a dump pasted without its record
-        bare = _until_record(text.lines_from(mark.offset))
+    back, offset = 0, mark.offset
+    if not starts_record(next(text.lines_from(offset))):  # a continuation line
+        back, offset = next(((n, at) for n, (at, line) in enumerate(before, 1) if starts_record(line)), (0, -1))
+    records = records_from(text, offset, mark.line - back) if offset >= 0 else iter(())
+    record = next(records, None)
+    if not record or not record.span.line <= mark.line <= record.span.end_line:  # a dump pasted without its record
+        bare = list(enumerate(_until_record(text.lines_from(mark.offset)), mark.line))
         record = Record(Span(text, mark.line, mark.line), "", "", "", "")
-        return Passage(record, list(enumerate(bare, mark.line)), {}, [line for _, line in reversed(before[:2])])
+        return Passage(record, bare, {}, [line for _, line in reversed(before[:2])])
     message, fields = record.split()
     if "\n" in message or record.is_structured:
         return Passage(record, numbered(record, message), fields, [])
-    records = (record_at(text, offset, mark.line - back) for back, (offset, _) in enumerate(before[:4], 1))
     earlier = []
-    for other in records if not record.nested else ():
-        if other and other.logger == record.logger:
+    for _, line in before[:4] if not record.nested else ():
+        if (other := line_record(line, record.span)) and other.logger == record.logger:
             earlier.append(other.message)
             if other.nested:
                 break
-    return Passage(record, list(relayed(record, records_from(text, mark.offset, mark.line))), fields, earlier[::-1])
+    return Passage(record, list(relayed(record, chain([record], records))), fields, earlier[::-1])
 
 
 def numbered(record: Record, message: str) -> list[tuple[int, str]]:
@@ -68,7 +68,7 @@ def relayed(first: Record, records: Iterator[Record]) -> Iterator[tuple[int, str
             return
         yield record.span.line, record.message
         strangers, size, count = 0, size + len(record.message), count + 1
-        if size > limits.RECORD_BYTES or (count > 1 and _CLOSING_RULE.match(record.message)):
+        if size > limits.RECORD_BYTES or (count > 1 and _END_OF_DUMP.match(record.message)):
             return
 
 
@@ -90,15 +90,14 @@ def body_of(lines: list[tuple[int, str]], span: Span) -> tuple[str, Span | None]
 
 def parse_head(start: str, source: str) -> tuple[list[str], Headers]:
     """The words of the first line, and the headers, by the rule `start` of http.lark."""
-    tokens = list(syntax.parser("http", "request", "response", "headers").parse(source, start).scan_values(bool))
+    tokens = syntax.tokens(syntax.parser("http", "request", "response", "headers").parse(source, start))
     pairs = (token.partition(":") for token in tokens if token.type == "HEADER")
     headers = tuple((name.strip(), value.strip()) for name, _, value in pairs)
     return [str(token) for token in tokens if token.type != "HEADER"], headers
 
 
 def header_count(lines: list[tuple[int, str]]) -> int:
-    is_header = re.compile(r"[ \t]*+[\w.-]++ *+:[^\n]*\Z").match
-    return next((n for n, (_, line) in enumerate(lines) if not is_header(line)), len(lines))
+    return next((n for n, (_, line) in enumerate(lines) if not _HEADER.match(line)), len(lines))
 
 
 def absolute(target: str, host: str) -> str:

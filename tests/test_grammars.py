@@ -1,0 +1,115 @@
+"""The fast search and Lark's parser read the same grammar, and must agree."""
+
+import re
+
+import pytest
+from helpers import CASES, inputs
+from lark import Lark
+
+from tflog import syntax
+from tflog.parse import scan
+from tflog.parse.addresses import parse_address, resource_of
+from tflog.parse.cty import as_hcl
+from tflog.parse.dialects import read_messages
+from tflog.parse.records import header_pattern, parse_fields
+from tflog.parse.scan import scan_graph
+from tflog.source import open_texts
+
+GROUPS = ["core", "graph", "provider", "http", "dump", "console"]
+LOGS = [
+    "aws-event-bus-never-appears", "azure-new-principal-not-replicated", "core-state-upload-fails", "rpc-healthy-011",
+    "google-tainted-two-runs", "other-openstack-over-quota", "rpc-interrupted-sigint", "rpc-panic-gitlab-project",
+]  # fmt: skip
+
+
+def marks_of(text):
+    return [*scan(text, lambda _: None), *scan_graph(text)]
+
+
+@pytest.fixture(scope="module")
+def lark():
+    return Lark(syntax.grammar_text("lines"), parser="earley", lexer="dynamic", start=GROUPS)
+
+
+@pytest.mark.parametrize("case", LOGS)
+def test_lark_reads_what_the_search_found_and_reads_it_alike(case, lark):
+    seen = set()
+    for text in (text for path in inputs(case) for text in open_texts(str(path), [])):
+        for mark in marks_of(text):
+            if mark.group not in GROUPS or mark.kind in seen:
+                continue
+            seen.add(mark.kind)
+            line = next(text.lines_from(mark.offset))
+            header = header_pattern().match(line)
+            message = line[header.end() :] if header else line.strip()
+            found = next(filter(None, (reader.match(message) for reader in syntax.readers(mark.kind))))
+            tree = lark.parse(found[0], mark.group)
+            assert (tree.data, {token.type.lower(): token for token in tree.children}) == (mark.kind, found.groupdict())
+    assert len(seen) > 6
+
+
+@pytest.mark.parametrize("case", LOGS)
+def test_the_cues_lose_no_line(case):
+    records = re.compile(syntax.any_of("core", "graph", "provider", "http", "dump"))
+    console = re.compile(rf"\s*{syntax.any_of('console', 'dump')}")
+    for text in (text for path in inputs(case) for text in open_texts(str(path), [])):
+        by_brute_force = {
+            number
+            for number, line in enumerate(text.lines_from(0), 1)
+            if (records.match(line, header.end()) if (header := header_pattern().match(line)) else console.match(line))
+        }
+        assert by_brute_force and by_brute_force <= {mark.line for mark in marks_of(text)}
+
+
+@pytest.mark.parametrize(
+    "case",
+    ["aws-subnet-unauthorized", "aws-token-expires-mid-apply", "google-api-disabled", "other-keycloak-token-refreshed"],
+)
+def test_the_search_sees_the_status_that_the_parser_reads(case):
+    (text,) = open_texts(str(inputs(case)[0]), [])
+    responses = [mark for mark in marks_of(text) if mark.kind.endswith("_response")]
+    assert len(responses) >= CASES[case]["http_requests"] - 1
+    assert [mark.status for mark in responses] == [read_messages(mark)[0].status for mark in responses]
+
+
+@pytest.mark.parametrize(
+    ("source", "fields"),
+    [
+        ('a=1 b="two words" c=', {"a": "1", "b": "two words", "c": ""}),
+        (r'body="{\"a\": \"x\\"y\"}" n=1', {"body": r'{"a": "x\"y"}', "n": "1"}),
+        (
+            'body="<?xml version="1.0" encoding="UTF-8"?>\n<a/>\n" tf_rpc=Read',
+            {"body": '<?xml version="1.0" encoding="UTF-8"?>\n<a/>\n', "tf_rpc": "Read"},
+        ),
+        ("a=1\n  body=\n  | one\n  |   two\n   b=2", {"a": "1", "body": "one\n  two", "b": "2"}),
+        ('args=[a, "b c"] cut="never closed', {"args": '[a, "b c"]', "cut": "never closed"}),
+    ],
+)
+def test_fields(source, fields):
+    assert parse_fields(source) == fields
+
+
+@pytest.mark.parametrize(
+    ("go", "hcl"),
+    [
+        ('was cty.StringVal("a (b"), but now cty.NullVal(cty.String).', 'was "a (b", but now null.'),
+        (
+            'cty.ObjectVal(map[string]cty.Value{"a":cty.True, "b c":cty.ListValEmpty(cty.String)})',
+            '{ a = true, "b c" = [] }',
+        ),
+        ('cty.SetVal([]cty.Value{cty.NumberIntVal(-1), cty.MustParseNumberVal("1.5")})', "[-1, 1.5]"),
+        ('cty.NullVal(cty.Object(map[string]cty.Type{"a":cty.List(cty.String)}))', "null"),
+        ("cty.UnknownVal(cty.String).RefineNotNull()", "(known after apply)"),
+        ('cty.StringVal("hidden").Mark(marks.Sensitive)', "(sensitive value)"),
+        ('cty.ListVal([]cty.Value{cty.StringVal("cut', 'cty.ListVal([]cty.Value{cty.StringVal("cut'),
+    ],
+)
+def test_cty_becomes_hcl(go, hcl):
+    assert as_hcl(go) == hcl
+
+
+def test_addresses():
+    assert parse_address('module.net["a.b"].data.acme_zone.main[0]') == ("acme_zone", ("net", "a.b", "main", "0"), True)
+    assert resource_of('module.m.acme_widget.a["x (y)"] (destroy)') == 'module.m.acme_widget.a["x (y)"]'
+    others = ['provider["registry.example/a/b"].alias', "module.m (expand)", "module.m.var.size", "output.url", "root"]
+    assert [resource_of(vertex) for vertex in others] == [None] * 5

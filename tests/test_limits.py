@@ -1,0 +1,100 @@
+"""Damaged and hostile input gives a result or a refusal. How fast is for the benchmark."""
+
+import bz2
+import gzip
+import lzma
+
+import pytest
+from helpers import (
+    BANNER,
+    CORE,
+    ENDS,
+    PROVIDER,
+    box,
+    call,
+    causes,
+    data,
+    example,
+    fails,
+    invoke,
+    last_run,
+    request,
+    starts,
+    verdict,
+)
+from test_inputs import zipped
+
+from tflog import limits
+
+LOG = example("404-after-create.log")
+VERDICT = ("failed", [("not-found-after-create", "google_container_registry.main")])
+CUT = LOG.index("\n", LOG.index("applying the planned")) + 1
+DEEP = 100_000
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        PROVIDER + "x" * (limits.LINE_BYTES * 5),
+        PROVIDER + "HTTP Response Received: " + 'a="x ' * 5000,
+        PROVIDER + "HTTP Response Received: http.status_code=500 http.response.body=" + "[" * DEEP + "]" * DEEP,
+        '{"@message":"x","@module":"terraform.ui","a":' + "[" * DEEP + "]" * DEEP + "}",
+    ],
+    ids=["long line", "unclosed quotes", "deep body", "deep record"],
+)
+def test_damage_in_the_middle_costs_nothing_else(damage, log):
+    assert verdict(log(LOG[:CUT] + damage + "\n" + LOG[CUT:])) == VERDICT
+
+
+def test_a_cut_line_keeps_the_numbers_of_the_rest(log):
+    document = data("explain", log(BANNER + "x" * (limits.LINE_BYTES * 5) + "\n" + fails("acme_widget.a", "boom")))
+    assert causes(document["runs"][0])[0]["evidence"][0]["line"] == 5
+    assert "were cut short" in document["warnings"][0]
+
+
+def test_a_deeply_nested_cty_value(log):
+    value = "cty.ListVal([]cty.Value{" * DEEP + "})" * DEEP
+    text = box(
+        "Provider produced inconsistent final plan", f"produced an invalid new value for .a: was {value}, but now null."
+    )
+    assert "nested too deeply" in causes(last_run(log(text)))[0]["facts"]["problem"]
+
+
+def test_many_requests_with_no_response(log):
+    run = last_run(log(BANNER + "".join(request("GET", f"/{n}") for n in range(50_000))))
+    assert (run["http_requests"], causes(run)[0]["kind"]) == (50_000, "hang")
+
+
+def test_a_failure_at_the_end_of_a_large_run_is_read_from_its_own_calls(log):
+    earlier = "".join(starts(f"acme_part.p{n}") + call("PUT", f"/parts/p{n}", 200) for n in range(1500))
+    last = starts("acme_widget.a") + call("POST", "/widgets", 201, '{"id": "w1"}') + call("GET", "/widgets/w1", 404)
+    text = BANNER + earlier + last + fails("acme_widget.a", "Provider produced inconsistent result after apply") + ENDS
+    assert verdict(log(text)) == ("failed", [("not-found-after-create", "acme_widget.a")])
+
+
+@pytest.mark.parametrize(
+    "pack",
+    [gzip.compress, lzma.compress, lambda content: bz2.compress(content, 1), lambda content: zipped(a=content)],
+    ids=["gzip", "xz", "bzip2", "zip"],
+)
+def test_a_cut_off_archive_is_read_as_far_as_it_goes(pack, log):
+    packed = pack((LOG + "".join(f"{CORE}line {n * 7919 % 100_003}\n" for n in range(40_000))).encode())
+    document = data("explain", log(packed[: len(packed) // 2]))
+    assert causes(document["runs"][0])[0]["kind"] == "not-found-after-create"
+    assert "cut off or corrupt" in " ".join(document["warnings"])
+
+
+def test_an_archive_of_nothing_is_not_expanded(log):
+    result = invoke("explain", log(bz2.compress(b"\n" * 20_000_000) * 500))
+    assert (result.exit_code, "expands beyond the limit" in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("broken", ["tflog.diagnose.rules.plugin._rpc_text", "tflog.parse.read_panic"])
+def test_a_fault_costs_one_rule_or_record_and_is_an_error_in_tests(broken, log, monkeypatch):
+    path = log(LOG + PROVIDER + "panic: x\n")
+    monkeypatch.setattr(broken, lambda _: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        invoke("explain", path)
+    monkeypatch.delenv("TFLOG_STRICT")
+    assert verdict(path) == VERDICT
+    assert "was skipped after an internal error (ZeroDivisionError)" in invoke("explain", path).stderr
