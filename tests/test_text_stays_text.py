@@ -98,7 +98,8 @@ def test_markdown_fits_an_issue_and_says_what_it_left_out(log):
     text = "".join(
         box(f"trouble {'x' * n} " + "word " * 400, "detail " * 300, f"acme_{'t' * (n + 1)}.a") for n in range(120)
     )
-    assert len(causes(data("explain", path := log(text))["runs"][0])) == 120
+    path = log(text)
+    assert len(causes(data("explain", path)["runs"][0])) == 120
     report = tflog("explain", "-f", "markdown", path)
     assert 40_000 < len(report) <= 65_536
     assert "Left out to fit an issue: cause" in report

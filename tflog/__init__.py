@@ -3,11 +3,11 @@
 from typing import TYPE_CHECKING
 
 from tflog.errors import TflogError
+from tflog.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from tflog.api import Evidence, Finding, Log, Run, load
 
-__version__ = "0.1.0"
 __all__ = ["Evidence", "Finding", "Log", "Run", "TflogError", "load"]
 
 

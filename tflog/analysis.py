@@ -22,7 +22,8 @@ Data = TypeVar("Data")
 _OF_ANY_PROGRAM = ("error", "prompt", "interrupt", "gone", "retry", "version")
 _TERRAFORM_WORDS = re.compile(rb"(?i)terraform|opentofu|\btofu\b|\.tf line |\btf_(?:rpc|req_id)\b")
 _PROVIDER_WORDS = re.compile(
-    r"(?i)googleapi:|operation error|status ?code|provider|plugin|\bstate\b|^(?:error )?(?:creating|reading|updating|deleting|waiting for) "
+    r"(?i)googleapi:|operation error|status ?code|provider|plugin|\bstate\b"
+    r"|^(?:error )?(?:creating|reading|updating|deleting|waiting for) "
 )
 
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import click
 
-from tflog import __version__
 from tflog.cli import inspection, options, sharing, verdicts
 from tflog.cli.output import tell
 from tflog.errors import TflogError
+from tflog.version import __version__
 
 
 class _Commands(click.Group):

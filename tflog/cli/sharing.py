@@ -81,7 +81,8 @@ def report(files: tuple[str, ...], output: str, run: int | None, masking: Maskin
             tell(f"Wrote {path}")
             if path.stat().st_size > ATTACHMENT_BYTES:
                 tell(
-                    f"tflog: warning: {path} is {path.stat().st_size / 1e6:.0f} MB, over GitHub's 25 MB limit for an attachment."
+                    f"tflog: warning: {path} is {path.stat().st_size / 1e6:.0f} MB, over GitHub's 25 MB limit for an "
+                    "attachment."
                 )
         _say_what_was_masked(analysis)
 

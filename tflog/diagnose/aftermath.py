@@ -117,7 +117,7 @@ def _after_failure(run: Run, operation: Operation, cause: Finding | None) -> Lef
         return Leftover(address, "tainted" if creating else "saved", True, remote_id)
     if creating and (kind == "provisioner-failed" or state == "tainted"):
         return Leftover(address, "tainted", kind != "provisioner-failed", remote_id)
-    # Providers differ in whether they keep the id of an object whose operation failed; the SDK's waiters run after it is set.
+    # Providers differ in whether they keep the id after a failed operation. The SDK's waiters run once it is set.
     waited = kind == "timeout" or "unexpected state '" in case.text
     if creating and (waited or (write and not in_failed_operation(case))):
         return Leftover(address, "tainted", True, remote_id)
@@ -149,7 +149,8 @@ def _verdict(run: Run, resources: list[Leftover], unsaved: bool, cut_off: bool) 
     if those("created but not in state"):
         return (
             "unsafe",
-            "It would create again what is not in state, and duplicate it or collide with it. Import or delete that first.",
+            "It would create again what is not in state, and duplicate it or collide with it. "
+            "Import or delete that first.",
         )
     if those("outcome unknown"):
         still = " Make sure that the first run has stopped." if run.outcome == "incomplete" else ""

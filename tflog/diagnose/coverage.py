@@ -38,11 +38,15 @@ def gaps(run: Run, findings: list[Finding]) -> list[str]:
         found.append(
             "There is no console output. Ask for what the command printed: it has the detail of each error."
             if cause
-            else "There is no console output, and lock, init and state-upload errors appear only there. If the command failed, ask for what it printed."
+            else (
+                "There is no console output, and lock, init and state-upload errors appear only there. "
+                "If the command failed, ask for what it printed."
+            )
         )
     if not run.has_log and cause and not decided and cause.kind in _OF_THE_API:
         found.append(
-            "There is no debug log. Ask for a rerun with TF_LOG=DEBUG and TF_LOG_PATH=debug.log: it shows the calls behind the error."
+            "There is no debug log. Ask for a rerun with TF_LOG=DEBUG and TF_LOG_PATH=debug.log: "
+            "it shows the calls behind the error."
         )
     if run.has_log:
         found += _log_gaps(run, cause, decided)
@@ -52,7 +56,8 @@ def gaps(run: Run, findings: list[Finding]) -> list[str]:
         and not run.said("finished")
     ):
         found.append(
-            f"About {share:.0%} of the lines are in no format that tflog knows, and an error among them would be missed."
+            f"About {share:.0%} of the lines are in no format that tflog knows, and an error among them would be "
+            "missed."
         )
     return found
 
@@ -61,7 +66,8 @@ def _log_gaps(run: Run, cause: Finding | None, decided: bool) -> list[str]:
     has_core = run.said("banner", "walk", "starting", "applying", "operation", "vertex_error")
     if not has_core:
         return [
-            "The log has provider lines only, so no resource addresses. Ask for TF_LOG=DEBUG in place of TF_LOG_PROVIDER."
+            "The log has provider lines only, so no resource addresses. "
+            "Ask for TF_LOG=DEBUG in place of TF_LOG_PROVIDER."
         ]
     found = []
     if not run.said("banner"):
@@ -73,7 +79,8 @@ def _log_gaps(run: Run, cause: Finding | None, decided: bool) -> list[str]:
             found.append("The log level is too low to show calls. Ask for a rerun with TF_LOG=DEBUG.")
         elif run.operations:
             found.append(
-                "The provider dumped no HTTP calls. Some need a setting of their own for that; see the provider's documentation."
+                "The provider dumped no HTTP calls. Some need a setting of their own for that; "
+                "see the provider's documentation."
             )
     return found
 

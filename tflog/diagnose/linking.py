@@ -128,7 +128,7 @@ def _same_cause(one: Finding, other: Finding) -> bool:
 
 
 def _rank(finding: Finding) -> tuple[int, int]:
-    """An unsaved state first, since the wrong next step does harm; an interrupt after the errors that may have prompted it."""
+    """An unsaved state first, since a wrong next step does harm; an interrupt after the errors that prompted it."""
     if finding.signature == "unsaved":
         return 0, 0
     return {"unclassified": 4, "interrupted": 3}.get(

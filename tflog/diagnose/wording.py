@@ -8,49 +8,94 @@ from functools import cache
 
 from tflog.timeline.model import Exchange
 
-# In order: the first row that matches wins, so the specific stand before the general.
+# In order: the first kind with a matching phrase wins, so the specific stand before the general.
 _MEANINGS = {
-    "tls-error": r"x509:|\btls: |certificate (?:signed by unknown|has expired|is not valid|is valid for|verify failed)"
-    r"|server gave http response to https",
-    "network-error": r"dial (?:tcp|udp|unix)|connection (?:refused|reset|timed out)|no such host|no route to host|i/o timeout"
-    r"|network is unreachable|broken pipe|tls handshake timeout|proxyconnect|name resolution|actively refused"
-    r"|forcibly closed|client\.timeout exceeded|client connection lost|server closed idle|: (?:unexpected )?eof$"
-    r"|request send failed(?!.*context)|cluster unreachable(?!.*(?:credentials|no configuration))|cannot connect to",
-    "bad-response": r"invalid character '.{1,4}' looking for beginning|unexpected end of json|deserialization failed"
-    r"|serialization error|cannot unmarshal|xml syntax error|failed to decode response|malformed http"
-    r"|proxy authentication required",
-    "api-disabled": r"has not been used in project|service disabled|access not configured|missing subscription registration"
-    r"|not registered to use namespace|opt in required|subscription required|billing (?:disabled|not enabled)"
-    r"|(?:api|service|feature|billing)\b[^.:]{0,60} (?:is|has been|are) (?:not enabled|disabled|not activated)",
-    "rate-limited": r"throttl|rate (?:limit )?exceeded|rate limit(?:ed| of| reached| hit|$)|too many requests|slow down"
-    r"|request limit exceeded|(?:secondary|exceeded\b.{0,30}) rate limit|throughput exceeded"
-    r"|quota exceeded.{0,200}per (?:minute|second|100 seconds)",
-    "quota-exceeded": r"quota\b.{0,80}(?:exceed|reached|exhausted)|(?:exceed\w*|over|insufficient|out of)\b.{0,80}quota"
-    r"|limit (?:exceeded|reached)|maximum (?:allowed )?(?:number|amount) of (?!attempts|retries)|too many (?:buckets|\w+s\b(?! arg))"
-    r"|(?:reached|exceeds?|exceeded)\b.{0,40}\b(?:limit|maximum number)\b(?! of \d+ char)|limit\b.{0,30}has been reached",
-    "auth-failed": r"expired token|token\b.{0,50}(?:expired|invalid|revoked)|invalid (?:\w+ ){0,2}(?:token|credentials?|grant|client\b|api key)"
-    r"|request (?:has )?expired|signature does not match|incomplete signature|invalid signature|unrecognized client|auth failure"
-    r"|unauthenticated|unauthori[sz]ed\b(?! operation| to)|bad credentials|authentication (?:failed|error|required|failure)"
-    r"|no valid credential|no credential|could not find default credentials|cannot fetch token|aadsts\d|invalid access key"
-    r"|(?:failed|unable) to (?:authenticate|refresh cached|get credentials|build authorizer)|could not acquire access token"
-    r"|az login|provide credentials|credentials?\b.{0,30}(?:expired|missing|not (?:found|set|valid))|sso session|login failed",
-    "permission-denied": r"access (?:is )?denied|permissions?\b.{0,80}denied|not authori[sz]ed|unauthori[sz]ed (?:operation|to)|forbidden"
-    r"|authorization (?:failed|error|request denied|permission mismatch)|does not have\b.{0,80}(?:permission|access|authorization)"
-    r"|insufficient (?:privileges|permissions?|scopes?|authentication scopes)|required\b.{0,80}permission|not accessible by"
-    r"|disallowed by policy|violates constraint|constraint\b.{0,80}violated|permission check failed|must have admin",
-    "already-exists": r"already (?:exists?|been taken|taken|own|registered|defined|managed|present)|\bduplicate\b|name\b.{0,60}(?:is taken|(?:already|still) in use)"
-    r"|must be unique|needs to be imported|\w exists exception|is not unique",
-    "conflict": r"dependency violation|dependent object|has dependencies|\bin use\b|being used|delete conflict|not empty|another operation"
-    r"|operation\b.{0,40}in progress|concurrent|operation aborted|object has been modified|cannot be fulfilled|scope locked"
-    r"|still (?:attached|associated|referenced)|(?:etag|version) mismatch|conflicting (?:conditional )?operation|invalid \w+(?: \w+)? state\b",
-    "not-found": r"not found|no such (?!file)|does ?n[o']t exist|non existent|could(?: not|n't) (?:be )?(?:find|found)|empty result"
-    r"|no longer exists|returned no results|no matching|no matches for kind|could not resolve to",
-    "server-error": r"internal (?:server )?(?:error|failure)|service (?:is )?(?:currently |temporarily )?unavailable|bad gateway"
-    r"|gateway time-? ?out|backend error|code = (?:internal|unavailable)\b",
-    "timeout": r"timeout while waiting|deadline exceeded|timed out|\btimeout\b(?! ?[:=] ?\d)|waiting for rollout to finish|still (?:pending|in progress)",
-    "invalid-request": r"\binvalid\b|validation (?:error|exception|failed)|malformed|bad request|unprocessable|not (?:valid|supported|allowed)"
-    r"|unsupported|missing (?:required )?parameter|is required|must (?:be|not|have|contain|match)|failed precondition",
+    "tls-error": [
+        r"x509:|\btls: |server gave http response to https",
+        r"certificate (?:signed by unknown|has expired|is not valid|is valid for|verify failed)",
+    ],
+    "network-error": [
+        r"dial (?:tcp|udp|unix)|no such host|name resolution|no route to host|network is unreachable|proxyconnect",
+        r"connection (?:refused|reset|timed out)|actively refused|forcibly closed|broken pipe|: (?:unexpected )?eof$",
+        r"i/o timeout|tls handshake timeout|client\.timeout exceeded|client connection lost|server closed idle",
+        r"request send failed(?!.*context)|cluster unreachable(?!.*(?:credentials|no configuration))|cannot connect to",
+    ],
+    "bad-response": [
+        r"invalid character '.{1,4}' looking for beginning|unexpected end of json|xml syntax error|malformed http",
+        r"deserialization failed|serialization error|cannot unmarshal|failed to decode response",
+        r"proxy authentication required",
+    ],
+    "api-disabled": [
+        r"has not been used in project|service disabled|access not configured|billing (?:disabled|not enabled)",
+        r"missing subscription registration|not registered to use namespace|opt in required|subscription required",
+        r"\b(?:api|service|feature|billing)\b[^.:]{0,60} (?:is|has been|are) (?:not enabled|disabled|not activated)",
+    ],
+    "rate-limited": [
+        r"throttl(?:ed|ing)|too many requests|slow down|request limit exceeded|throughput exceeded",
+        r"rate (?:limit )?exceeded|rate limit(?:ed| of| reached| hit| token|$)"
+        r"|(?:secondary|exceeded\b.{0,30}) rate limit",
+        r"quota exceeded.{0,200}per (?:minute|second|100 seconds)",
+    ],
+    "quota-exceeded": [
+        r"quota\b.{0,80}(?:exceed|reached|exhausted)|\b(?:exceed\w*|over|insufficient|out of)\b.{0,80}quota",
+        r"limits? (?:were |was )?(?:exceeded|reached)|limit\b.{0,30}has been reached",
+        r"maximum (?:allowed )?(?:number|amount) of (?!char)|(?:reached|exceeded?)\b.{0,40}\blimit\b(?! of \d+ char)",
+        r"too many (?!redirects|results|open files|arguments|errors|retries|connections)\w+s\b",
+    ],
+    "auth-failed": [
+        r"expired token|token\b.{0,50}(?:expired|invalid|revoked)|request (?:has )?expired|sso session",
+        r"invalid (?:\w+ ){0,2}(?:token|credentials?|grant|client\b|api key|access key)|unrecognized client",
+        r"signature does not match|incomplete signature|invalid signature|aadsts\d",
+        r"unauthenticated|unauthori[sz]ed\b(?! operation| to)|bad credentials|auth failure|login failed",
+        r"authentication (?:failed|error|required|failure)|cannot fetch token|could not acquire access token",
+        r"no (?:valid )?credential|could not find default credentials|az login|provide credentials",
+        r"(?:failed|unable) to (?:authenticate|refresh cached|get credentials|build authorizer)",
+        r"credentials?\b.{0,30}(?:expired|missing|not (?:found|set|valid))",
+    ],
+    "permission-denied": [
+        r"access (?:is )?denied|permissions?\b.{0,80}denied|forbidden|not accessible by|must have admin",
+        r"not authori[sz]ed|unauthori[sz]ed (?:operation|to)|permission check failed",
+        r"authorization (?:failed|error|request denied|permission mismatch)|required\b.{0,80}permission",
+        r"(?:does not|doesn't|do not) have\b.{0,80}(?:permission|access|authorization)",
+        r"insufficient (?:privileges|permissions?|scopes?|authentication scopes)",
+        r"disallowed by policy|violates constraint|constraint\b.{0,80}violated",
+    ],
+    "already-exists": [
+        r"already (?:exists?|been taken|taken|own|registered|defined|managed|present)|\w exists exception",
+        r"name\b.{0,60}(?:is taken|(?:already|still) in use)|\bduplicate\b|must be unique|is not unique",
+        r"needs to be imported",
+    ],
+    "conflict": [
+        r"dependency violation|dependent object|has dependencies|delete conflict|\bis not empty|\w not empty\b",
+        r"\bin use\b|being used|still (?:attached|associated|referenced)|scope locked",
+        r"another operation|operation\b.{0,40}in progress|operation aborted|conflicting (?:conditional )?operation",
+        r"concurrent (?:modification|update|operation|policy|change|request)|(?:etag|version) mismatch",
+        r"object has been modified|cannot be fulfilled|(?:invalid|incorrect) (?:\w+ ){1,2}state\b",
+    ],
+    "not-found": [
+        r"not found|no such (?!file)|does ?n[o']t exist|non existent|no longer exists"
+        r"|could(?: not|n't) (?:be )?f(?:i|ou)nd",
+        r"empty result|returned no results|no matching|no matches for kind|could not resolve to",
+    ],
+    "server-error": [
+        r"internal (?:server )?(?:error|failure)|backend error|code = (?:internal|unavailable)\b",
+        r"service (?:is )?(?:currently |temporarily )?unavailable|bad gateway|gateway time-? ?out",
+    ],
+    "timeout": [
+        r"time-?out (?:while|waiting|expired|exceeded|after|reached|occurred|error)|(?::|got) timeout$",
+        r"deadline exceeded|timed out|waiting for rollout to finish|still (?:pending|in progress)",
+    ],
+    "invalid-request": [
+        r"\binvalid\b|malformed|bad request|unprocessable|unsupported|not (?:valid|supported|allowed)",
+        r"validation (?:error|exception|failed)|missing (?:required )?parameter|failed precondition",
+        r"is required|must (?:be|not|have|contain|match)",
+    ],
 }
+# Words of the client itself that would pass for the API's.
+_NOT_OF_THE_API = re.compile(
+    r"(?i)(?:exceeded|reached) max(?:imum)? (?:number of )?(?:attempts|retries)"
+    r"|\b(?:open|mkdir|stat) \S+: permission denied"
+)
 _BY_STATUS = {
     400: "invalid-request",
     401: "auth-failed",
@@ -77,7 +122,6 @@ _ALLOWED = {
     404: {"not-found", "api-disabled"},
     429: {"rate-limited", "quota-exceeded"},
 }
-_VAGUE = ("invalid-request", "timeout")
 
 _NAMES = re.compile(
     r"""https?://\S+|arn:\S+|"[^"\s]*"|'[^'\s]{5,}'|`[^`\s]*`|\([^()\s]*\)|\b[a-z0-9]+(?:[_/][\w.-]+)+\.\S+"""
@@ -86,7 +130,8 @@ _LEAD_IN = re.compile(
     r"(?i)\A(?:error:? )?(?:creating|reading|updating|deleting|putting|retrieving|setting)\b[^:]{0,200}: "
 )
 _STATUS = re.compile(
-    r"(?i)(?:status ?_?(?:code)?|googleapi: error|api error|http(?: error| response code|/[0-9.]+)?|\bcode|response|but got)"
+    r"(?i)(?:status ?_?(?:code)?|googleapi: error|api error|http(?: error| response code|/[0-9.]+)?|\bcode|response"
+    r"|but got)"
     r"""["']?[ :=]{1,3}\(?([45][0-9][0-9])\b|\[([45][0-9][0-9])\]|https?://\S+ ([45][0-9][0-9])\b"""
     r"|\b([45][0-9][0-9]) (?:Bad |Unauth|Forb|Not |Conf|Too M|Unpro|Internal|Service|Gateway|Method|Precon)"
 )
@@ -98,7 +143,9 @@ _NOT_CODES = {"StatusCode", "RequestError", "SerializationError"}
 
 def plain_words(text: str) -> str:
     """Lower-case words, without the names that an author chose: a queue may well be called "rate-limit"."""
-    text = _NAMES.sub(lambda name: name[0] if _is_code(name[0]) else " ", _LEAD_IN.sub("", text[:4000]))
+    text = _NAMES.sub(
+        lambda name: name[0] if _is_code(name[0]) else " ", _NOT_OF_THE_API.sub("", _LEAD_IN.sub("", text[:4000]))
+    )
     return " ".join(
         re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|_|(?<=[a-z])\.(?=[A-Z])", " ", text).lower().split()
     )
@@ -110,7 +157,7 @@ def _is_code(quoted: str) -> bool:
 
 @cache
 def _pattern(kind: str) -> re.Pattern[str]:
-    return re.compile(_MEANINGS[kind])
+    return re.compile("|".join(_MEANINGS[kind]))
 
 
 def says(kind: str, words: str) -> bool:
@@ -123,8 +170,8 @@ def meaning(words: str, status: int | None) -> tuple[str, bool] | None:
     by_status = "server-error" if status and status >= 500 else _BY_STATUS.get(status or 0)
     for kind in _MEANINGS:
         if (not allowed or kind in allowed) and says(kind, words):
-            if by_status and kind in _VAGUE and by_status not in _VAGUE:
-                break
+            if kind in ("timeout", "invalid-request") and by_status not in (None, kind):
+                continue  # vaguer than the status
             if by_status == "server-error" and kind in ("network-error", "tls-error", "bad-response", "not-found"):
                 break  # the server's own trouble
             return kind, True

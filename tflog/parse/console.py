@@ -15,7 +15,8 @@ from tflog.source import JOINED
 
 _LONGEST_DIAGNOSTIC = 400
 _FOREIGN = re.compile(
-    r"\s*(?:##\[|time=|make(?:\[\d+\])?: |\[Pipeline\]|</details|PS [A-Z]:|[$#}] |#+ |\*\*|---|\.\.\.|}$|Releasing state)"
+    r"\s*(?:##\[|time=|make(?:\[\d+\])?: |\[Pipeline\]|</details|PS [A-Z]:|[$#}] |#+ |\*\*|---|\.\.\.|}$"
+    r"|Releasing state)"
 )
 _BLOCK = re.compile(r'\b(resource|data) "([\w-]+)" "([\w-]+)"')
 _PLACE = re.compile(r"on (.+? line [0-9]+)")

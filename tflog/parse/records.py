@@ -105,7 +105,8 @@ def header_pattern() -> re.Pattern[str]:
     stamped, terragrunt = syntax.shapes("header")
     logger, end, nested = syntax.terminal("LOGGER"), syntax.optional("_LOGGER_END"), syntax.optional("NESTED")
     return re.compile(
-        rf"(?P<indent>[ \t]*+)(?:{stamped.reader}|{terragrunt.reader})(?:(?P<logger>{logger}){end})?(?P<nested>{nested})"
+        rf"(?P<indent>[ \t]*+)(?:{stamped.reader}"
+        rf"|{terragrunt.reader})(?:(?P<logger>{logger}){end})?(?P<nested>{nested})"
     )
 
 

@@ -18,7 +18,7 @@ _QUIET = [b"signature=*", b'authorization="aws4', b"credential=akia", b"credenti
 
 @cache
 def _searches() -> list[tuple[BytesAhoCorasick, list[bytes]]]:
-    """Each with what its patterns stand for. With at most 64 patterns a search uses SIMD, so three are faster than one."""
+    """Each with what its patterns stand for. Up to 64 patterns a search uses SIMD, so three are faster than one."""
     short = {ending + closer: ending for ending in _SHORT_ENDINGS for closer in NAME_CLOSERS}
     long = {ending: ending for ending in NAME_ENDINGS if ending not in _SHORT_ENDINGS} | dict.fromkeys(_QUIET, b"")
     shapes = {opening: opening for opening in [*SHAPES, PEM_OPENING]} | {b"akia*": b"", b"asia*": b""}

@@ -36,16 +36,17 @@ LEADS_TO_VALUE = re.compile(rb"""(?<!:secret)(?<!metadata)(?:(?:\\*+["'])?[ \t]*
 
 _REVERSED_NAME = re.compile(rb"[\w.-]*")
 _SECRET_KEY = re.compile(
-    rb"(?:api|access|secret|private|account|shared|master|primary|secondary|licen[cs]e|encryption|signing|auth|client|app"
-    rb"|application|storage|subscription|routing|integration|service|functions|admin|customer|sas|session|unseal|tls|write)"
+    rb"(?:api|access|secret|private|account|shared|master|primary|secondary|licen[cs]e|encryption|signing|auth|client"
+    rb"|app"
+    rb"|application|storage|subscription|routing|integration|service|functions|admin|customer|sas|session|unseal|tls"
+    rb"|write)"
     rb"[_.-]?key(?:-?data|_pem|_base)?$|keymaterial$"
 )
 _NOT_SECRET = re.compile(
-    rb"(?:next|page|continuation|pagination|starting|request|idempotency|creation|change|lock|sync|skip|delta)[_-]?token$"
+    rb"(?:next|page|continuation|pagination|starting|request|idempotency|creation|change|lock|sync|skip"
+    rb"|delta)[_-]?token$"
     rb"|^clienttoken$|(?:by|com|sur)pass$|oauth$|[a-z]sig$|^(?:old)?pwd$|amz-credential$|public"
 )
-_SECRET_WORD = rb"(?i:passw|pwd|_pass\b|secret|token|credential|(?:api|access|private|license)[_.-]?key|connection[_-]?string|_dsn)"
-_QUOTE = rb'\\*+"'
 _SEPARATOR = re.compile(
     rb"""(?P<closed>\\*+["'])?[ \t]*+(?P<sign>=>|[:=])(?P<gap>[ \t]*+)(?:\[\]string\{|\[(?=\\*+")|cty\.StringVal\()?"""
 )
@@ -59,26 +60,26 @@ _STARTS_LINE = re.compile(rb"(?:\n|\\[nt]|[\w\]]: |[|<>\xe2\x94\x82] )[ \t-]*$")
 _HEADER = re.compile(rb"authorization$|cookie$|^x-|-(?:key|token|secret|auth)$")
 _SCHEME = re.compile(rb"(?i)(?:bearer|basic|token|ssws|apikey|api-key|negotiate|sharedkey|splunk|geniekey|oauth) +")
 _NO_SECRET = re.compile(
-    rb"(?i)(?:true|false|null|nil|none|<nil>|[*x]+|\W?redacted\W?|[\[{(]+[\]})]*,?|[0-9]{1,3},?|\W*)$|.*\*{4}|\{redacted-[0-9]+\}$|\(sensitive|\(known |\(write-only"
-    rb"|\$\{|(?:var|local|data|module|each)\.|file\(|arn:|projects/|/subscriptions/|https?://|aws4-|.*/aws4_request|a[ks]ia\w{16}/|map\[|0xc0|\(\*|\[\]|<<|\*?\w+\.\w+[({]|\[redacted|<sensitive"
+    rb"(?i)(?:true|false|null|nil|none|<nil>|[*x]+|\W?redacted\W?|[\[{(]+[\]})]*,?|[0-9]{1,3},?|\W*)$|.*\*{4}"
+    rb"|\{redacted-[0-9]+\}$|\(sensitive|\(known |\(write-only"
+    rb"|\$\{|(?:var|local|data|module|each)\.|file\(|arn:|projects/|/subscriptions/|https?://|aws4-|.*/aws4_request"
+    rb"|a[ks]ia\w{16}/|map\[|0xc0|\(\*|\[\]|<<|\*?\w+\.\w+[({]|\[redacted|<sensitive"
 )
 _CTY_PHRASE = re.compile(rb"(?:was|planned value) cty\.")
 _CTY_STRING = re.compile(rb'StringVal\((\\*+")')
 _NEW_VALUE = re.compile(rb' -> (?=")')
 
 _MARKS_VALUE = re.compile(
-    rb'\b(?:[kK]ey|[nN]ame)' + rb'(?:' + _QUOTE + rb')?\s*+[:=>]\s*+(?:' + _QUOTE + rb')?[\w./-]{0,80}?' + _SECRET_WORD
-    + rb"|SecureString|keyName|(?:masked|[sS]ensitive|[sS]ecret|secured)" + _QUOTE + rb": ?true|vault\.azure\.net/secrets/"
-)  # fmt: skip
+    rb'\b(?:[kK]ey|[nN]ame)(?:\\*+")?\s*+[:=>]\s*+(?:\\*+")?[\w./-]{0,80}?'
+    rb"(?i:passw|pwd|_pass\b|secret|token|credential|(?:api|access|private|license)[_.-]?key|connection[_-]?string"
+    rb"|_dsn)"
+    rb'|SecureString|keyName|(?:masked|[sS]ensitive|[sS]ecret|secured)\\*+": ?true|vault\.azure\.net/secrets/'
+)
 _SECRET_CALL = re.compile(rb"(?:/secrets?/|listKeys|list\w*Credential)")
 _REQUEST_LINE = re.compile(rb"(?:GET|PUT|POST|PATCH) (\S+) HTTP/|Response for (\S+)|tf_http_req_uri=(\S+)")
-_OPENS_MAP = re.compile(rb"(?:" + _QUOTE + rb")?:[ \t]*+(?:map\[string\](?:string|\[\]uint8|interface \{\}))?\{")
+_OPENS_MAP = re.compile(rb'(?:\\*+")?:[ \t]*+(?:map\[string\](?:string|\[\]uint8|interface \{\}))?\{')
 _OBJECT_KIND = re.compile(
-    rb"kind"
-    + _QUOTE
-    + rb": ?"
-    + _QUOTE
-    + rb"(\w+)|v1\.(Secret|ConfigMap)\{|/(secrets|configmaps)\b|/v1/(secret|kv)\w*/|(lease_duration)"
+    rb'kind\\*+": ?\\*+"(\w+)|v1\.(Secret|ConfigMap)\{|/(secrets|configmaps)\b|/v1/(secret|kv)\w*/|(lease_duration)'
 )
 _ENTRY = re.compile(rb'(\\*+")[\w./-]{1,253}\1: ?(?:(\\*+")|\[\]uint8\{([^}\n]*+)\}|(\{))|(\})')
 

@@ -8,7 +8,6 @@ from difflib import get_close_matches
 from itertools import groupby
 from urllib.parse import parse_qsl
 
-from tflog import __version__
 from tflog.analysis import Analysis
 from tflog.diagnose.findings import counted, spoken
 from tflog.errors import TflogError
@@ -21,6 +20,7 @@ from tflog.report.wording import pretty_body, utc
 from tflog.timeline.model import Exchange
 from tflog.timeline.run import Run
 from tflog.timeline.traffic import logical_calls
+from tflog.version import __version__
 
 
 def matching_addresses(analysis: Analysis, runs: Sequence[Run], wanted: str) -> set[str]:
@@ -117,14 +117,17 @@ def render_table(exchanges: list[Json], retries: list[Json], collapse: bool, wid
             ((exchange["time"] or "")[11:19], "dim"),
             exchange["resource"] or ("-", "dim"),
             f"{exchange['method'] or '-'} {call_label(exchange)}",
-            (f"{status or '-'}{mark}{f' ×{count}' if count > 1 else ''}", "red" if hidden_error else status_style(status)),
+            (f"{status or '-'}{mark}" + f" ×{count}" * (count > 1), "red" if hidden_error else status_style(status)),
             "" if exchange["seconds"] is None else f"{exchange['seconds']:.2f}",
         ])  # fmt: skip
     if rows:
         page.table(["#", "UTC", "Resource", "Call", "Status", "s"], rows, right=(0, 5), flexible=(2, 3))
         page.gap()
         certain = sum(exchange["attribution"] == "certain" for exchange in exchanges)
-        legend = f"~ pairing inferred, ! an error inside a success. Resources are inferred{f', but for {certain} proven' if certain else ''}."
+        legend = (
+            "~ pairing inferred, ! an error inside a success. Resources are "
+            f"inferred{f', but for {certain} proven' if certain else ''}."
+        )
         page.paragraph(f"{counted(len(exchanges), 'call')}. {legend} --exchange N shows one in full.", style="dim")
     else:
         page.paragraph("No HTTP calls match. Providers dump them only with TF_LOG=DEBUG or TRACE, and some never do.")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 
-from tflog import __version__
 from tflog.analysis import Analysis
 from tflog.diagnose import Diagnosis
 from tflog.diagnose.findings import Finding, Moment
@@ -13,6 +12,7 @@ from tflog.parse.events import Span
 from tflog.report import SCHEMA_VERSION, Json
 from tflog.report.wording import utc
 from tflog.source import Text
+from tflog.version import __version__
 
 _QUOTED_REQUEST_ID = re.compile(r"(?i)request[ _-]?id ?[:=] ?\"?([\w-]{8,})")
 

@@ -81,7 +81,10 @@ def render_markdown(analysis: Analysis, document: Json) -> str:
     decisive = [e for cause in analysis.diagnoses[run["number"] - 1].causes[:10] for e in cause.exchanges]
     for exchange in analysis.masked([exchange_data(exchange) for exchange in decisive]):
         sections.append(("a request and its response", _details(exchange)))
-    footer = f"<sub>Made by tflog {document['tflog_version']}. {masking_summary(document['masking'])} Masking is heuristic.</sub>"
+    footer = (
+        f"<sub>Made by tflog {document['tflog_version']}. {masking_summary(document['masking'])} Masking is "
+        "heuristic.</sub>"
+    )
     kept, left_out, room = [title], [], MOST_CHARACTERS - len(title) - len(footer) - 1000
     for name, section in sections:
         size = len(section.encode("utf-16-le", "replace")) // 2 + 2  # as a browser counts
@@ -92,14 +95,16 @@ def render_markdown(analysis: Analysis, document: Json) -> str:
             room -= size
     if left_out:
         kept.append(
-            f"_Left out to fit an issue: {clipped(', '.join(dict.fromkeys(left_out)), 500)}. `--format json` has everything._"
+            f"_Left out to fit an issue: {clipped(', '.join(dict.fromkeys(left_out)), 500)}. "
+            "`--format json` has everything._"
         )
     return "\n\n".join([*kept, footer]) + "\n"
 
 
 def _verdict(cause: Json) -> str:
     parts = [
-        f"{code(cause['kind'])} · confidence: {cause['confidence']} · look at: {cause['look_at']} · {code(cause['fingerprint'])}"
+        f"{code(cause['kind'])} · confidence: {cause['confidence']} · look at: "
+        f"{cause['look_at']} · {code(cause['fingerprint'])}"
     ]
     parts.append(prose(f"{cause['explanation']} {cause['caveat']}"))
     parts.append("\n".join(f"- {name.capitalize()}: {code(value)}" for name, value in shown_facts(cause).items()))
@@ -162,7 +167,8 @@ def _left_behind(run: Json) -> str:
             e["resource"] + (f" (id {e['remote_id']})" if e["remote_id"] and state != "saved" else "") for e in entries
         ]
         lines.append(
-            f"- {state.capitalize()}{' (inferred)' if any(entry['inferred'] for entry in entries) else ''}: {_names(names)}"
+            f"- {state.capitalize()}{' (inferred)' if any(entry['inferred'] for entry in entries) else ''}: "
+            f"{_names(names)}"
         )
     return "\n".join([*lines, "", f"**Rerun: {left['rerun']}.** {prose(left['reason'])}"])
 
@@ -213,7 +219,10 @@ def render_reply(document: Json) -> str:
         if not run["has_console"]:
             ask = "everything that the command printed on the console"
         elif not run["has_log"]:
-            ask = "a debug log of the same failure (`TF_LOG=DEBUG` and `TF_LOG_PATH=debug.log`), passed through `tflog redact`"
+            ask = (
+                "a debug log of the same failure (`TF_LOG=DEBUG` and `TF_LOG_PATH=debug.log`), passed through `tflog "
+                "redact`"
+            )
         else:
             ask = "the configuration of the resource concerned" if cause else "a log of a run that shows the problem"
         parts.append(f"Could you send {ask}?")
@@ -221,6 +230,7 @@ def render_reply(document: Json) -> str:
         parts.append(f"Before you run it again: {prose(left['reason'])}")
     if document["masking"] and document["masking"]["credentials"]:
         parts.append(
-            "The original log holds what look like credentials. If it was posted anywhere, please remove it and rotate them."
+            "The original log holds what look like credentials. If it was posted anywhere, please remove it and "
+            "rotate them."
         )
     return "\n\n".join(parts) + "\n"

@@ -143,7 +143,8 @@ def render_stats(run: Json, top: int, width: int) -> Page:
     for row in run["critical_path"]:
         if row["alternatives"]:
             page.paragraph(
-                f"The log does not show which of {listed([row['resource'], *row['alternatives']])} ended last; TF_LOG=TRACE would.",
+                f"The log does not show which of {listed([row['resource'], *row['alternatives']])} ended last; "
+                "TF_LOG=TRACE would.",
                 style="dim",
             )
     table(
@@ -166,7 +167,8 @@ def render_stats(run: Json, top: int, width: int) -> Page:
         page.paragraph("The input has no clock; a debug log (TF_LOG=DEBUG) has one on every line.", style="dim")
     else:
         page.paragraph(
-            "Times of resources overlap, so their sums can exceed the run's. ≈ marks an inferred end: only TRACE logs the true one.",
+            "Times of resources overlap, so their sums can exceed the run's. ≈ marks an inferred end: "
+            "only TRACE logs the true one.",
             style="dim",
         )
     return page

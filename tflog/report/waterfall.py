@@ -79,12 +79,18 @@ def waterfall(
             "failed": not exchange.succeeded,
         }
 
-    return analysis.masked({
-        "seconds": at(run.ended) or 0,
-        "phases": [{"label": phase.name, "start": at(phase.started), "end": at(phase.ended)} for phase in run.phases if resources is None][-20:],
-        "rows": [row(activity) for activity in found if activity in kept],
-        "left_out": len(found) - len(kept),
-    })  # fmt: skip
+    return analysis.masked(
+        {
+            "seconds": at(run.ended) or 0,
+            "phases": [
+                {"label": phase.name, "start": at(phase.started), "end": at(phase.ended)}
+                for phase in run.phases
+                if resources is None
+            ][-20:],
+            "rows": [row(activity) for activity in found if activity in kept],
+            "left_out": len(found) - len(kept),
+        }
+    )
 
 
 def render_waterfall(data: Json, with_calls: bool, width: int) -> Page:

@@ -163,7 +163,7 @@ def _type_fit(thread: _Thread, call: _Call) -> float:
 
 
 def _settle(threads: list[_Thread]) -> None:
-    """Name the sure threads. A doubtful operation gets the one that its error or its end points to, or the last left."""
+    """Name the sure threads. A doubtful operation gets the one its error or its end points to, or the last left."""
     by_rpc = {thread.calls[0].first.rpc_id: thread for thread in threads if thread.calls}
     doubtful: dict[tuple[str, str], list[_Thread]] = defaultdict(list)
     unproven = []

@@ -16,7 +16,10 @@ _COUNT = re.compile(r"\A\s*[0-9]+ (?:errors?|error\(s\)|problems?)(?: occurred)?
 _GRPC_SUMMARY = re.compile(
     r"Plugin did not respond|Plugin error|Request cancelled|Unsupported plugin method|Failed to load plugin"
 )
-_NAMED_IN = r"(?:When applying changes to|When expanding the plan for|invalid value for|unknown value for|Resource(?: instance)?|\*) "
+_NAMED_IN = (
+    r"(?:When applying changes to|When expanding the plan for|invalid value for|unknown value for"
+    r"|Resource(?: instance)?|\*) "
+)
 _COMPARED = 60  # how far back to look for another report of the same error
 
 

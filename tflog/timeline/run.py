@@ -208,9 +208,11 @@ class Run:
 
     def _stopped_during_its_work(self) -> bool:
         """At DEBUG, a provider's exit follows the last of its work."""
-        work = [mark.position for mark in self.traffic.dumps[-1:]] + [s.span.position for s in self.said("applying")[-1:]]
+        work = [mark.position for mark in self.traffic.dumps[-1:]] + [
+            s.span.position for s in self.said("applying")[-1:]
+        ]
         exits = [process.exit.position for process in self.processes if process.exit]
-        return bool(work) and (not exits or max(exits) < max(work) and bool(self.unanswered))
+        return bool(work) and (not exits or (max(exits) < max(work) and bool(self.unanswered)))
 
     @cached_property
     def unanswered(self) -> list[Exchange]:

@@ -103,7 +103,7 @@ def split_runs(inputs: list[Parsed]) -> list[Segment]:
 
 
 def _place_apart(console: Segment, runs: list[Segment], logs: list[Segment]) -> int:
-    """Console output that fits no logged run: an init comes before them, anything else keeps the order of the inputs."""
+    """For console output that fits no logged run: an init comes first, anything else keeps the inputs' order."""
     if logs and console.stage == "init" and not console.errors and logs[-1].input != console.input:
         return 0
     return sum(run.start < console.start for run in runs)

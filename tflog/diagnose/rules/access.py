@@ -21,7 +21,8 @@ def auth_failed(case: Case) -> Finding | None:
         return None
     words = f"{case.code} {case.api_message} {case.text}".lower()
     if re.search(
-        r"no valid credential|no credential|default credentials|az login|credentials? (?:not|missing)|provide credentials",
+        r"no valid credential|no credential|default credentials|az login|credentials? (?:not|missing)"
+        r"|provide credentials",
         words,
     ):
         state, step = (
@@ -45,7 +46,10 @@ def auth_failed(case: Case) -> Finding | None:
                 "Check which credentials the provider picks up: an environment variable may override the intended ones."
             )
         )
-    title = f"the credentials {'have expired' if state == 'expired' else 'are missing' if state == 'missing' else 'were not accepted'}"
+    title = (
+        "the credentials "
+        f"{'have expired' if state == 'expired' else 'are missing' if state == 'missing' else 'were not accepted'}"
+    )
     return refusal(
         case,
         "auth-failed",
@@ -82,13 +86,15 @@ def permission_denied(case: Case) -> Finding | None:
     if policy:
         steps = [
             Step(
-                f"A policy forbids this ({policy}), and no grant overrides that. Change the request, or ask the policy's owner for an exception."
+                f"A policy forbids this ({policy}), and no grant overrides that. "
+                "Change the request, or ask the policy's owner for an exception."
             )
         ]
     else:
         steps = [
             Step(
-                f"Grant {permission or f'the permission for {call}'} to {principal or 'the identity that Terraform runs as'}, then run again."
+                f"Grant {permission or f'the permission for {call}'} to "
+                f"{principal or 'the identity that Terraform runs as'}, then run again."
             )
         ]
     steps.append(
@@ -116,7 +122,8 @@ def api_disabled(case: Case) -> Finding | None:
     if project:
         steps.append(
             Step(
-                f"If {project} is not the project you deploy to, it is the credentials' own: set billing_project and user_project_override."
+                f"If {project} is not the project you deploy to, it is the credentials' own: "
+                "set billing_project and user_project_override."
             )
         )
     title = f"{case.subject} needs {name or 'a service'}, which is not enabled"

@@ -11,7 +11,8 @@ from tflog.diagnose.findings import Finding, Moment, Step, command
 from tflog.parse.cty import as_hcl
 
 _PHRASE = re.compile(
-    r"(?:new value(?: for|:)|invalid value for|an unknown value for|planned action) (.+?)\.?(?: This is a bug.*| All values must.*)?$"
+    r"(?:new value(?: for|:)|invalid value for|an unknown value for|planned action) (.+?)\.?(?: This is a bug.*"
+    r"| All values must.*)?$"
 )
 _PATH = re.compile(r'((?:\.[\w-]+|\[(?:"[^"]*"|[^\]"]*)\])+): (.*)')
 _CHANGE = re.compile(r"was (.+), but now (.+)")
@@ -75,7 +76,9 @@ def inconsistent_final_plan(case: Case) -> Finding | None:
         [
             Step("Apply again: the value is settled now, so the next plan usually holds."),
             Step(
-                "Trace where the attribute comes from. A resource that changes it while applying, or a file or function that differs between plan and apply, is the culprit. If it is a constant, report it to the provider."
+                "Trace where the attribute comes from. A resource that changes it while applying, or a file or "
+                "function that differs between plan and apply, is the culprit. "
+                "If it is a constant, report it to the provider."
             ),
         ],
     )
@@ -87,13 +90,15 @@ def inconsistent_final_plan(case: Case) -> Finding | None:
         finding.upstream, path, moment = source
         finding.title = f"{finding.upstream} changed a value that {case.subject} had planned with"
         finding.explanation = (
-            f"Applying {finding.upstream} changed its {path.lstrip('.')} from the planned value, which Terraform tolerates in a "
+            f"Applying {finding.upstream} changed its {path.lstrip('.')} from the planned value, which Terraform "
+            "tolerates in a "
             f"legacy-SDK provider. {case.subject} got that same new value and failed the check, but is not the culprit."
         )
         finding.chain.insert(0, moment)
         finding.look_at = "provider of the upstream resource"
         finding.steps[1] = Step(
-            f"Feed {case.subject} from the same variable or local as {finding.upstream}, not from its attribute, and report the changed value against {finding.upstream}."
+            f"Feed {case.subject} from the same variable or local as {finding.upstream}, not from its attribute, and "
+            f"report the changed value against {finding.upstream}."
         )
     return finding
 
@@ -135,7 +140,8 @@ def inconsistent_result(case: Case) -> Finding | None:
     the whole object is absent after a create, the kind is `not-found-after-create`.
     """
     if not re.match(
-        r"Provider (?:produced (?:inconsistent result|invalid (?:object|identity)|null object)|returned invalid result)|Unexpected Identity Change|Missing Resource \w+ After",
+        r"Provider (?:produced (?:inconsistent result|invalid (?:object|identity)|null object)"
+        r"|returned invalid result)|Unexpected Identity Change|Missing Resource \w+ After",
         case.text,
     ):
         return None
@@ -146,7 +152,8 @@ def inconsistent_result(case: Case) -> Finding | None:
         "The change was made, but the provider's result did not match what it had planned.",
         [
             Step(
-                "Try the newest version of the provider; if it still happens, report it there with the attribute and both values."
+                "Try the newest version of the provider; if it still happens, report it there with the attribute and "
+                "both values."
             )
         ],
     )
@@ -185,7 +192,8 @@ def invalid_plan(case: Case) -> Finding | None:
         finding.steps.insert(
             0,
             Step(
-                f"As a workaround, set {breach.path.lstrip('.')} to the planned value in the configuration, if that suits you."
+                f"As a workaround, set {breach.path.lstrip('.')} to the planned value in the configuration, if that "
+                "suits you."
             ),
         )
     return finding

@@ -9,24 +9,42 @@ from tflog.diagnose.catalogue import kind
 from tflog.diagnose.findings import Finding, Step, command, listed
 
 _LANGUAGE_ERROR = re.compile(
-    r"Unsupported (?:argument|attribute|block type|\w+ Core version|operator)|Missing (?:required (?:argument|provider)|resource instance key|newline|item sep|attribute|map element|expression|name for|key/value)"
-    r"|Invalid (?:for_each|count|value for|function|index|reference|expression|template|operand|block|character|multi-line|resource type|data source|default value|type spec|dynamic|provider conf|legacy|argument name|[Aa]ttribute|combination|depends_on|single-argument|escape|import|target|version constraint|module|output|variable|condition|quoted|'for'|resource name|Configuration)"
-    r"|Reference to |Duplicate (?:resource|variable|output|provider|module|local|required|object key|data|argument)|Incorrect attribute|Inconsistent conditional|Error in function call|Call to unknown function"
-    r"|No value for required variable|(?:Resource|Module output value) (?:pre|post)condition failed|Argument or block definition|Attribute redefined|Unclosed configuration|Unterminated template"
-    r"|(?:Insufficient|Too many) \w+ blocks|Conflicting configuration|Variables not allowed|Provider configuration not present|Output refers to sensitive|Attempt to |Iteration over"
-    r"|No configuration files|Value for (?:unconfigurable|undeclared)|Unexpected resource instance key|(?:Not enough|Too many) function arg|Extra characters after|Backend configuration (?:block|is invalid)|expected \S+ to "
+    r"Unsupported (?:argument|attribute|block type|\w+ Core version|operator)"
+    r"|Missing (?:required (?:argument|provider)|resource instance key|newline|item sep|attribute|map element"
+    r"|expression|name for|key/value)"
+    r"|Invalid (?:for_each|count|value for|function|index|reference|expression|template|operand|block|character"
+    r"|multi-line|resource type|data source|default value|type spec|dynamic|provider conf|legacy|argument name"
+    r"|[Aa]ttribute|combination|depends_on|single-argument|escape|import|target|version constraint|module|output"
+    r"|variable|condition|quoted|'for'|resource name|Configuration)"
+    r"|Reference to |Duplicate (?:resource|variable|output|provider|module|local|required|object key|data|argument)"
+    r"|Incorrect attribute|Inconsistent conditional|Error in function call|Call to unknown function"
+    r"|No value for required variable|(?:Resource|Module output value) (?:pre|post)condition failed"
+    r"|Argument or block definition|Attribute redefined|Unclosed configuration|Unterminated template"
+    r"|(?:Insufficient|Too many) \w+ blocks|Conflicting configuration|Variables not allowed"
+    r"|Provider configuration not present|Output refers to sensitive|Attempt to |Iteration over"
+    r"|No configuration files|Value for (?:unconfigurable|undeclared)|Unexpected resource instance key"
+    r"|(?:Not enough|Too many) function arg|Extra characters after|Backend configuration (?:block|is invalid)"
+    r"|expected \S+ to "
 )
 _LANGUAGE_ADVICE = {
-    "Invalid for_each": "Build the keys from values that are known at plan time, and keep unknown values in the map's values; or apply what they depend on first with -target.",
-    "Invalid count": "Base the count on values that are known at plan time, or apply what it depends on first with -target.",
+    "Invalid for_each": (
+        "Build the keys from values that are known at plan time, and keep unknown values in the map's values; "
+        "or apply what they depend on first with -target."
+    ),
+    "Invalid count": "Base the count on values known at plan time, or apply what it needs first with -target.",
     "Unsupported argument": "Check the argument's spelling, and that this version of the provider or module has it.",
     "Resource precondition": "The configuration's own check failed: change the input that it tests.",
     "No value for required": "Set the variable with -var, a .tfvars file or a TF_VAR_ environment variable.",
 }
 _INSTALL_ERROR = re.compile(
-    r"Failed to (?:query available provider|install provider|download module|resolve provider|retrieve (?:available|module)|validate installed)|Incompatible provider version|Inconsistent dependency lock file"
-    r"|Required plugins are not installed|Backend (?:re)?initialization required|Backend configuration (?:changed|block has changed)|Module (?:not (?:found|installed)|source has changed|version requirements)"
-    r"|Unreadable module directory|Error accessing remote module registry|Unresolvable module version|Invalid provider registry host|Could not load plugin|Failed to load plugin schemas|.*(?:no package for|cached package for) \S+"
+    r"Failed to (?:query available provider|install provider|download module|resolve provider|retrieve (?:available"
+    r"|module)|validate installed)|Incompatible provider version|Inconsistent dependency lock file"
+    r"|Required plugins are not installed|Backend (?:re)?initialization required"
+    r"|Backend configuration (?:changed|block has changed)|Module (?:not (?:found|installed)|source has changed"
+    r"|version requirements)"
+    r"|Unreadable module directory|Error accessing remote module registry|Unresolvable module version"
+    r"|Invalid provider registry host|Could not load plugin|Failed to load plugin schemas"
+    r"|.*(?:no package for|cached package for) \S+"
 )
 # How the error words it, the reason in ours, the advice, and the arguments of the command that helps.
 _INSTALL_FAULTS: list[tuple[str, str, str, list[str]]] = [
@@ -116,7 +134,8 @@ def dependency_cycle(case: Case) -> Finding | None:
     ]
     on_destroy = any("(destroy" in member for member in members)
     advice = (
-        "The ring includes a destroy. Give the members the same create_before_destroy setting, or make the change in two applies."
+        "The ring includes a destroy. Give the members the same create_before_destroy setting, or make the change in "
+        "two applies."
         if on_destroy
         else "Remove one of the references or depends_on entries between them, or move it into a resource of its own."
     )
@@ -218,7 +237,8 @@ def provisioner_failed(case: Case) -> Finding | None:
     if case.address and case.action != "delete":
         steps.append(
             Step(
-                "The next apply replaces the resource and runs the provisioner again. If you finish the job by hand instead, clear the mark.",
+                "The next apply replaces the resource and runs the provisioner again. "
+                "If you finish the job by hand instead, clear the mark.",
                 command(case.run, "untaint", case.address),
             )
         )
@@ -239,7 +259,7 @@ def provisioner_failed(case: Case) -> Finding | None:
 
 @kind("unclassified", "Otherwise", "unknown")
 def unclassified(case: Case) -> Finding:
-    """No rule recognises the error. The finding gives Terraform's own words and the calls that led to it, and no guess."""
+    """No rule recognises the error. The finding gives Terraform's words and the calls before it, and no guess."""
     return case.finding(
         "unclassified",
         f"{case.doing if case.address else case.subject} failed",

@@ -14,7 +14,8 @@ from tflog.timeline.run import Run, provider_of
 
 _LOST_PLUGIN = re.compile(
     r"Plugin did not respond|Request cancelled|The \S+ plugin crashed|(?:unexpected EOF|connection is shut down)$"
-    r"|rpc error: code = (?:Unavailable desc = (?:transport is closing|error reading from server|connection error)|Canceled)"
+    r"|rpc error: code = (?:Unavailable desc = (?:transport is closing|error reading from server|connection error)"
+    r"|Canceled)"
 )
 _STOPPED = re.compile(
     r"(?i)execution halted|operation cancell?ed|context cancell?ed|request ?cancell?ed|interrupted|signal: interrupt"
@@ -23,7 +24,8 @@ _CORE_FRAME = re.compile(
     r"github\.com/(?:hashicorp/terraform|opentofu/opentofu)/(?!helper|plugin|internal/logging|vendor|builtin)"
 )
 _LIBRARY_FRAME = re.compile(
-    r"(?:runtime|reflect|panic|sync|created by)\b|.*(?:terraform-plugin-|/terraform/helper/|go-cty|google\.golang\.org/grpc)"
+    r"(?:runtime|reflect|panic|sync|created by)\b|.*(?:terraform-plugin-|/terraform/helper/|go-cty"
+    r"|google\.golang\.org/grpc)"
 )
 
 
@@ -105,7 +107,8 @@ def provider_panic(run: Run) -> Finding | None:
         signature=_short(frame) if frame else "",
         steps=[
             Step(
-                f"Try the newest version of the provider, and search its tracker for {_short(frame).rpartition('.')[2] if frame else 'the message'}."
+                "Try the newest version of the provider, and search its tracker for "
+                f"{_short(frame).rpartition('.')[2] if frame else 'the message'}."
             ),
             Step(
                 "If it is not known, report it with the stack trace"
@@ -164,7 +167,8 @@ def core_panic(run: Run) -> Finding | None:
         signature=_short(frame) if frame else "",
         steps=[
             Step(
-                f"Try the newest {run.product}. If it still crashes, report it to {run.product}, not to a provider, with the stack trace."
+                f"Try the newest {run.product}. If it still crashes, report it to {run.product}, not to a provider, "
+                "with the stack trace."
             )
         ],
     )
@@ -186,7 +190,8 @@ def provider_killed(run: Run) -> Finding | None:
     return Finding(
         "provider-killed",
         f"The {name} provider was killed from outside",
-        f'Its process ended with "{process.error}" in the middle of its work. It left no stack trace, and {run.product} was not stopping it.',
+        f'Its process ended with "{process.error}" in the middle of its work. '
+        f"It left no stack trace, and {run.product} was not stopping it.",
         addresses.pop() if len(addresses) == 1 else None,
         chain=[Moment(f"provider exits: {process.error}", process.exit, process.exited)],
         caveat="The log does not show who sent the signal."
@@ -198,7 +203,8 @@ def provider_killed(run: Run) -> Finding | None:
                 "dmesg -T | grep -i 'killed process'",
             ),
             Step(
-                "If there is one, give the job more memory or lower -parallelism. If not, look at security software and job time limits."
+                "If there is one, give the job more memory or lower -parallelism. "
+                "If not, look at security software and job time limits."
             ),
         ],
     )
@@ -222,7 +228,7 @@ def interrupted(run: Run) -> Finding | None:
         + (f" while it was working on {listed(waiting)}." if waiting else "."),
         chain=[*call_moments(calls), *(Moment("interrupt", sign.span, sign.time) for sign in signs[:3])],
         exchanges=calls,
-        caveat="The log does not show who sent it: a person, or a CI system that cancelled the job or hit its time limit.",
+        caveat="The log does not show who sent it: a person, or a CI system that cancelled the job or timed out.",
         steps=[
             Step("Find out why it was stopped. If it seemed stuck, what it was waiting for is the thing to look into.")
         ],

@@ -62,7 +62,8 @@ def tainted(case: Case) -> Finding | None:
     finding = case.finding(
         "tainted",
         f"{address} is tainted, and prevent_destroy blocks its replacement",
-        "A resource is tainted when its create fails part-way, or by hand, and is then always replaced. The attribute changes in the plan are not the reason, so ignore_changes will not help.",
+        "A resource is tainted when its create fails part-way, or by hand, and is then always replaced. "
+        "The attribute changes in the plan are not the reason, so ignore_changes will not help.",
         confidence="high" if entry else "medium",
         chain=[*filter(None, [origin]), *planned, error_moment(case.failure)],
         exchanges=[],
@@ -71,7 +72,8 @@ def tainted(case: Case) -> Finding | None:
         steps=[
             Step("If the object works, clear the mark and plan again.", command(case.run, "untaint", address)),
             Step(
-                "If it is broken, fix what made its create fail, lift prevent_destroy for one apply, and let it be replaced.",
+                "If it is broken, fix what made its create fail, lift prevent_destroy for one apply, and let it be "
+                "replaced.",
                 warning=_LOSES_DATA,
             ),
         ],

@@ -56,7 +56,10 @@ def network_error(case: Case) -> Finding | None:
         story += (
             " That is a provider's fallback when it has no endpoint, so it is probably not configured (an inference)."
         )
-        advice = "Give the provider its endpoint and credentials. If they come from a resource that does not exist yet, create that first."
+        advice = (
+            "Give the provider its endpoint and credentials. If they come from a resource that does not exist yet, "
+            "create that first."
+        )
     return case.finding(
         "network-error",
         f"{case.doing} failed: {host} {fault}",
@@ -80,7 +83,10 @@ def tls_error(case: Case) -> Finding | None:
             "is not trusted",
             "It is signed by an authority that this machine does not know: a private CA, or a proxy that inspects TLS.",
         )
-        advice = "Add that authority's certificate to the system's trust store (on Linux, SSL_CERT_FILE also works) or to the provider's CA setting."
+        advice = (
+            "Add that authority's certificate to the system's trust store (on Linux, SSL_CERT_FILE also works) or to "
+            "the provider's CA setting."
+        )
     elif "expired" in case.text or "not yet valid" in case.text:
         fault, story = "is out of date", "Either it has expired, or this machine's clock is wrong."
         advice = "Check this machine's clock; if it is right, have the certificate renewed."
@@ -107,10 +113,14 @@ def bad_response(case: Case) -> Finding | None:
         return None
     if page or "'<'" in case.text or "proxy authentication" in case.own_words:
         host = reply.url_parts[0] if reply else _host(case)
-        story = "An HTML page came back where the provider expected the API's data. A proxy, a firewall or a login page probably answered in its place."
+        story = (
+            "An HTML page came back where the provider expected the API's data. "
+            "A proxy, a firewall or a login page probably answered in its place."
+        )
         steps = [
             Step(
-                f"Read the page, then let {host} through that proxy or correct the endpoint. Check HTTPS_PROXY and NO_PROXY."
+                f"Read the page, then let {host} through that proxy or correct the endpoint. "
+                "Check HTTPS_PROXY and NO_PROXY."
             )
         ]
         return case.finding(

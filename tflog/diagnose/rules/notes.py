@@ -60,7 +60,8 @@ def survived(run: Run) -> Iterator[Finding]:
         subject += f" of {resources[0]}" if len(resources) == 1 and not run.traffic.is_large else ""
         yield Finding(
             name,
-            f"{subject} {'were' if calls[1:] else 'was'} {_SURVIVED[name]} and succeeded on retry, costing {spoken(lost)}",
+            f"{subject} {'were' if calls[1:] else 'was'} {_SURVIVED[name]} and succeeded on retry, costing "
+            f"{spoken(lost)}",
             resource=resources[0] if resources else None,
             others=resources[1:],
             chain=call_moments(calls[0], calls[0][:1]),
@@ -93,7 +94,10 @@ def _retried_unseen(run: Run, known: set[str]) -> Iterator[Finding]:
         retries = [retry for retry in run.said("retry") if retry.values["status"].startswith(statuses)]
         if retries and name not in known and run.outcome == "succeeded":
             lost = sum(duration_seconds(retry.values["wait"]) for retry in retries)
-            title = f"{counted(len(retries), 'attempt')} {'was' if len(retries) == 1 else 'were'} {_SURVIVED[name]} and retried, costing {spoken(lost)}"
+            title = (
+                f"{counted(len(retries), 'attempt')} {'was' if len(retries) == 1 else 'were'} {_SURVIVED[name]} and "
+                f"retried, costing {spoken(lost)}"
+            )
             chain = [
                 Moment(f"{r.values['method']} {r.values['url']}", r.span, r.time, status=int(r.values["status"]))
                 for r in retries[:3]
@@ -120,7 +124,8 @@ def deleted_outside_terraform(run: Run) -> Iterator[Finding]:
     if entries or dropped:
         yield Finding(
             "deleted-outside-terraform",
-            f"{listed(addresses) or counted(len(dropped), 'object')} no longer existed at refresh: deleted outside Terraform, or out of these credentials' sight",
+            f"{listed(addresses) or counted(len(dropped), 'object')} no longer existed at refresh: "
+            "deleted outside Terraform, or out of these credentials' sight",
             resource=addresses[0] if addresses else None,
             others=addresses[1:],
             chain=[Moment("provider: " + line.values["text"], line.span, line.time) for line in dropped[:3]]

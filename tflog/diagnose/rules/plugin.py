@@ -9,8 +9,10 @@ from tflog.diagnose.catalogue import kind
 from tflog.diagnose.findings import Finding, Moment, Step, command
 
 _NOT_STARTED = re.compile(
-    r"failed to instantiate provider|Unrecognized remote plugin message|waiting for plugin to start|plugin exited before we could"
-    r"|[Ii]ncompatible API version with plugin|fork/exec \S*terraform-provider|Failed to load plugin schemas|Could not load plugin"
+    r"failed to instantiate provider|Unrecognized remote plugin message|waiting for plugin to start"
+    r"|plugin exited before we could"
+    r"|[Ii]ncompatible API version with plugin|fork/exec \S*terraform-provider|Failed to load plugin schemas"
+    r"|Could not load plugin"
 )
 _NOT_INSTALLED = re.compile(r"unavailable provider|unknown provider|no package for|does not match any of the checksums")
 # How the error words it, the reason in ours, and the advice.
@@ -18,7 +20,8 @@ _START_FAULTS = [
     (
         "exec format error|[Bb]ad CPU type|not a valid Win32",
         "it is built for another architecture",
-        "Delete the .terraform folder and any plugin cache or mirror copied from another machine, then install the build for this one.",
+        "Delete the .terraform folder and any plugin cache or mirror copied from another machine, then install the "
+        "build for this one.",
     ),
     (
         "permission denied|Access is denied",
@@ -33,7 +36,8 @@ _START_FAULTS = [
     (
         "authentication handshake failed|x509",
         "the TLS handshake with it failed",
-        "This connection never leaves the machine. Exempt the CLI and its providers from antivirus or proxy software that inspects local TLS.",
+        "This connection never leaves the machine. Exempt the CLI and its providers from antivirus or proxy software "
+        "that inspects local TLS.",
     ),
     (
         "no such file or directory",

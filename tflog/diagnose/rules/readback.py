@@ -18,7 +18,8 @@ from tflog.timeline.content import tokens
 from tflog.timeline.model import Exchange
 
 _VANISHED = re.compile(
-    r"(?<!: \.)(?:[Rr]oot (?:object|resource)|value(?: for|:)) was present, but now absent|Missing Resource State After Create"
+    r"(?<!: \.)(?:[Rr]oot (?:object|resource)|value(?: for|:)) was present, but now absent"
+    r"|Missing Resource State After Create"
 )
 _INCONSISTENT = "Provider produced inconsistent result after apply"
 _DROPPED = 'dropped the resource from state. Terraform reports that as "Root object was present, but now absent".'
@@ -230,4 +231,7 @@ def _caveat(misses: list[Exchange], read: Exchange | None) -> str:
         return "The log does not show whether the object appears later: it was read once, with no retry."
     period = _between(misses[0], misses[-1])
     over = f" over {spoken(period)}" if period else ""
-    return f"It was read {counted(len(misses), 'time')}{over} and never showed. The log cannot tell whether it appeared later."
+    return (
+        f"It was read {counted(len(misses), 'time')}{over} and never showed. "
+        "The log cannot tell whether it appeared later."
+    )

@@ -12,8 +12,10 @@ from tflog.diagnose.findings import Finding, Step, command, counted, spoken
 from tflog.diagnose.remote import ID_HINT, accepted_write
 
 _FAILED_OPERATION = re.compile(
-    r"(?i)error waiting (?:for|to) (?!state)(?!.*(?:timeout|timed out|deadline))|polling (?:failed|after)|unexpected state '|long running operation"
-    r"|waiting for (?:the )?(?:creation|completion|deletion|update)(?!.*deadline)|(?:operation|task|job|deployment|provisioning) (?:has )?failed"
+    r"(?i)error waiting (?:for|to) (?!state)(?!.*(?:timeout|timed out|deadline))|polling (?:failed|after)"
+    r"|unexpected state '|long running operation"
+    r"|waiting for (?:the )?(?:creation|completion|deletion|update)(?!.*deadline)"
+    r"|(?:operation|task|job|deployment|provisioning) (?:has )?failed"
 )
 
 
@@ -42,7 +44,10 @@ def refusal(
     elif len(repeats) > 1:
         first, last = repeats[0].first.time, repeats[-1].last.time
         period = f" over {spoken(last - first)}" if first and last else ""
-        story = f"The API answered {answer or 'with an error'} {counted(len(repeats), 'time')}{period}, until the provider gave up."
+        story = (
+            f"The API answered {answer or 'with an error'} {counted(len(repeats), 'time')}{period}, until the "
+            "provider gave up."
+        )
     else:
         story = f"The API answered {answer}." if answer else ""
     said = case.api_message if case.reply else ""
@@ -125,7 +130,8 @@ def conflict(case: Case) -> Finding | None:
     holder = case.find(r"(?:being used|in use) by '?([^'\s]+[^'\s.])")
     if case.action == "delete" or holder or re.search("depend|not empty|in use", case.own_words):
         title, steps = f"{case.doing} failed: it is still in use", [
-            Step(f"Remove or detach {holder or 'whatever still uses it'}, then run again. It may have been made outside Terraform."),
+            Step(f"Remove or detach {holder or 'whatever still uses it'}, then run again. "
+"It may have been made outside Terraform."),
             Step("If Terraform manages that too, add the missing dependency, so that it goes first."),
         ]  # fmt: skip
     else:

@@ -11,8 +11,10 @@ from tflog.diagnose.findings import Finding, Moment, Step, command, spoken
 
 UNSAVED = re.compile(r"Failed to (?:save|persist|write) state|Error saving state|Failed to serialize state")
 _UNUSABLE = re.compile(
-    r"(?i)(?:failed to|error|unable to) (?:load|read|refresh|decode|get existing workspace|inspect|upload|migrat)\w* (?:the |current |remote )?(?:state|workspace)"
-    r"|Failed to get existing workspaces|Saved plan (?:is stale|does not match)|managed by newer provider|state snapshot was created by|Unsupported state file"
+    r"(?i)(?:failed to|error|unable to) (?:load|read|refresh|decode|get existing workspace|inspect|upload"
+    r"|migrat)\w* (?:the |current |remote )?(?:state|workspace)"
+    r"|Failed to get existing workspaces|Saved plan (?:is stale|does not match)|managed by newer provider"
+    r"|state snapshot was created by|Unsupported state file"
     r"|state data in \w+ does not have the expected|Unable to Read Previously Saved State"
 )
 _BACKEND_TROUBLE = ("auth-failed", "permission-denied", "network-error", "tls-error", "not-found", "server-error")
@@ -59,7 +61,8 @@ def state_lock(case: Case) -> Finding | None:
     return case.finding(
         "state-lock",
         f"the state is locked{f' by {holder}' if holder else ''}",
-        f"Another run{f' ({operation})' if operation else ''} took the lock{f' {spoken(age)} before this one gave up' if age else ''}. This run changed nothing.",
+        f"Another run{f' ({operation})' if operation else ''} took the "
+        f"lock{f' {spoken(age)} before this one gave up' if age else ''}. This run changed nothing.",
         resource=None,
         facts={
             "holder": holder,
@@ -115,7 +118,8 @@ def state_error(case: Case) -> Finding | None:
                     "Another apply would fork the state and create duplicates.",
                 ),
                 Step(
-                    "On a CI runner, save that file before the workspace is deleted. If it is lost, import what this run created."
+                    "On a CI runner, save that file before the workspace is deleted. "
+                    "If it is lost, import what this run created."
                 ),
             ],
         )

@@ -16,7 +16,8 @@ from tflog.timeline.run import Run, provider_of
 _PROPAGATION_SECONDS = 300
 _LONG_WAIT_SECONDS = 120
 _UNUSABLE = re.compile(
-    r"invalid principal|cannot be assumed|unable to assume|is not ready|not (?:yet )?(?:propagated|available yet)|invalid (?:iam )?instance profile"
+    r"invalid principal|cannot be assumed|unable to assume|is not ready|not (?:yet )?(?:propagated|available yet)"
+    r"|invalid (?:iam )?instance profile"
 )
 _IDENTITY_WORDS = re.compile(r"principal|assume|member|service account|instance profile")
 _IDENTITY_TYPE = re.compile(r"_(?:role|user|service_account|service_principal|identity|instance_profile)$")
@@ -55,10 +56,12 @@ def dependency_not_ready(case: Case) -> Finding | None:
         caveat="That it had not propagated yet is an inference from the timing.",
         steps=[
             Step(
-                "Apply again. If that succeeds with no change, it was propagation; if not, the reference itself is wrong."
+                "Apply again. If that succeeds with no change, it was propagation; "
+                "if not, the reference itself is wrong."
             ),
             Step(
-                f"To stop it recurring, put a time_sleep between {upstream.address} and {case.subject}, or ask the provider to retry this error."
+                f"To stop it recurring, put a time_sleep between {upstream.address} and {case.subject}, or ask the "
+                "provider to retry this error."
             ),
         ],
     )
@@ -135,7 +138,8 @@ def timeout(case: Case) -> Finding | None:
                 "Look at the object in the platform's own console or events: is it ready now, still working, or stuck?"
             ),
             Step(
-                "If it was only slow, raise the resource's timeout (the timeouts block, where it has one) and apply again."
+                "If it was only slow, raise the resource's timeout (the timeouts block, where it has one) and apply "
+                "again."
             ),
         ],
     )
@@ -200,9 +204,13 @@ def hang(run: Run) -> Finding | None:
                 "Ask whether the run was still going, was killed (a CI time limit, say), or the log was copied early."
             ),
             Step(
-                f"If it was stuck, check the route to {open_calls[0].url_parts[0] or 'the API'}: a proxy or firewall that drops traffic looks like this."
+                f"If it was stuck, check the route to {open_calls[0].url_parts[0] or 'the API'}: "
+                "a proxy or firewall that drops traffic looks like this."
                 if open_calls
-                else "If it was stuck, start from the provider's last lines. TF_LOG=TRACE would show the call that it is in."
+                else (
+                    "If it was stuck, start from the provider's last lines. "
+                    "TF_LOG=TRACE would show the call that it is in."
+                )
             ),
         ],
     )

@@ -1,0 +1,144 @@
+"""Times tflog beside lnav, which only indexes the same file. docs/performance.md has the method and the figures.
+
+usage: bench.py [speed] [shapes] [redact] [scale] [start] [hostile]
+
+lnav comes from PATH or $LNAV. Exits with 1 if a figure misses its target.
+"""
+
+from __future__ import annotations
+
+import os
+import resource
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import logs
+
+HERE = Path(__file__).parent
+TFLOG = str(Path(sys.executable).with_name("tflog"))
+SHAPES = ["aws-large-trace", "aws-large-debug", "google-large-debug"]
+REPEATS = 5
+
+
+class Timing(NamedTuple):
+    seconds: float
+    megabytes: float
+    status: int
+    output: bytes
+
+
+def timed(*command: str | Path, env: dict[str, str] | None = None, capped: bool = False) -> Timing:
+    """Memory is that of the largest process. GNU time measures it, since a child inherits its parent's peak."""
+
+    def cap() -> None:
+        resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))
+        resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
+
+    with tempfile.NamedTemporaryFile("r") as peak:
+        start = time.perf_counter()
+        done = subprocess.run(
+            ["time", "-f", "%M", "-o", peak.name, *command],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            env=env,
+            preexec_fn=cap if capped else None,
+        )
+        seconds = time.perf_counter() - start
+        if done.returncode and not capped:
+            sys.exit(f"{command[0]} failed: {done.stderr.decode()[-300:]}")
+        return Timing(seconds, int(peak.read().split()[-1]) / 1024, done.returncode, done.stdout + done.stderr)
+
+
+def explain(path: Path, outcome: str = "succeeded") -> Timing:
+    timing = timed(TFLOG, "explain", "--format", "json", path)
+    if f'"outcome": "{outcome}"'.encode() not in timing.output:
+        sys.exit(f"{path.name}: the outcome is not {outcome}")
+    return timing
+
+
+def lnav(path: Path) -> Timing:
+    program = os.environ.get("LNAV") or shutil.which("lnav") or sys.exit("lnav is needed: put it on PATH or in $LNAV")
+    shutil.copytree(HERE / "lnav", logs.SCRATCH / "lnav", dirs_exist_ok=True)
+    query = ";SELECT log_format, log_level, count(*) FROM all_logs GROUP BY 1, 2"
+    home = dict.fromkeys(["HOME", "XDG_CONFIG_HOME"], str(logs.SCRATCH))
+    timing = timed(program, "-n", "-c", query, path, env=os.environ | home)
+    return timing if b"terraform_log" in timing.output else sys.exit(f"lnav did not index {path.name}")
+
+
+def compare(label: str, ours: Callable[[], Timing], theirs: Callable[[], Timing]) -> tuple[float, float]:
+    """The median ratio of alternating runs, and our peak memory."""
+    pairs = [(ours(), theirs()) for _ in range(REPEATS)]
+    mine, other = (statistics.median(pair[side].seconds for pair in pairs) for side in (0, 1))
+    ratio = statistics.median(first.seconds / second.seconds for first, second in pairs)
+    peak = max(first.megabytes for first, _ in pairs)
+    print(f"{label}: {mine:.2f} s against {other:.2f} s, {ratio:.2f}x, {peak:.0f} MB")
+    return ratio, peak
+
+
+def beside_lnav(label: str, ours: Callable[[Path], Timing]) -> tuple[list[float], float]:
+    results = []
+    for shape in SHAPES:
+        path = logs.grown(shape, 100)
+        results.append(compare(f"{label} {shape}", partial(ours, path), partial(lnav, path)))
+    return [ratio for ratio, _ in results], max(peak for _, peak in results)
+
+
+def speed() -> bool:
+    ratios, peak = beside_lnav("explain", explain)
+    print(f"geometric mean {statistics.geometric_mean(ratios):.2f}x")
+    return statistics.geometric_mean(ratios) <= 1.5 and max(ratios) <= 2.5 and peak <= 200
+
+
+def redact() -> bool:
+    ratios, peak = beside_lnav("redact", lambda path: timed(TFLOG, "redact", path, "-o", logs.SCRATCH / "redacted.log"))
+    return max(ratios) <= 10 and peak <= 200
+
+
+def shapes() -> bool:
+    """The same log in other shapes, against itself plain."""
+    ratios = []
+    for shape in SHAPES[1:]:
+        plain = logs.grown(shape, 100)
+        for name, outcome in (("failing", "failed"), ("json", "failed"), ("prefixed", "failed")):
+            path = logs.reshaped(plain, name)
+            ratios.append(compare(f"{shape} {name}", partial(explain, path, outcome), partial(explain, plain))[0])
+    return max(ratios) <= 3
+
+
+def scale() -> bool:
+    small, large = (logs.grown(SHAPES[0], megabytes) for megabytes in (100, 1000))
+    ratio, peak = compare("1 GB against 100 MB", partial(explain, large), partial(explain, small))
+    return ratio <= 12 and peak <= 400
+
+
+def start() -> bool:
+    ours = partial(timed, TFLOG, "explain", HERE.parent / "example_logs" / "404-after-create.log")
+    return compare("30 KB", ours, partial(timed, sys.executable, "-c", "import lark, click, rich.console"))[0] <= 3
+
+
+def hostile() -> bool:
+    """Each must give a result or a refusal within 20 s and 2 GB."""
+    fine = True
+    for path in logs.hostile():
+        timing = timed(TFLOG, "explain", path, capped=True)
+        print(f"{path.name}: {timing.seconds:.1f} s, {timing.megabytes:.0f} MB, exit {timing.status}")
+        broke = any(sign in timing.output for sign in (b"Traceback", b"internal error", b"out of memory"))
+        fine &= timing.seconds < 20 and timing.status in (0, 2) and not broke
+    return fine
+
+
+if __name__ == "__main__":
+    checks = {check.__name__: check for check in (speed, shapes, redact, scale, start, hostile)}
+    if not set(sys.argv[1:]) <= set(checks):
+        sys.exit(__doc__)
+    logs.SCRATCH.mkdir(exist_ok=True)
+    missed = [name for name in sys.argv[1:] or checks if not checks[name]()]
+    sys.exit(f"missed: {', '.join(missed)}" if missed else 0)
