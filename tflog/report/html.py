@@ -11,7 +11,7 @@ from markupsafe import Markup
 
 from tflog.analysis import Analysis
 from tflog.diagnose import Diagnosis
-from tflog.diagnose.findings import spoken
+from tflog.diagnose.findings import counted, spoken
 from tflog.parse.events import merged
 from tflog.report import Json, wording
 from tflog.report.calls import call_label, exchange_data, message_text
@@ -66,6 +66,7 @@ def _environment(share: float) -> Environment:
     environment.globals |= {
         "wording": wording,
         "spoken": spoken,
+        "counted": counted,
         "shown_facts": shown_facts,
         "call_label": call_label,
         "message_text": message_text,

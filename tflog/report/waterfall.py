@@ -65,16 +65,17 @@ def waterfall(
             "critical": activity in critical,
             "marks": [[kind, at(start), at(end)] for kind, (start, end) in marks if start and end],
             "calls": [
-                call(e) for e in (activity.calls if resources else activity.calls[:30] + activity.calls[30:][-10:])
+                call(e, activity.end if e is activity.calls[-1] else None)
+                for e in (activity.calls if resources else activity.calls[:30] + activity.calls[30:][-10:])
             ],
         }
 
-    def call(exchange: Exchange) -> Json:
+    def call(exchange: Exchange, end: float | None) -> Json:
         return {
             "label": exchange.first.action or f"{exchange.method} {exchange.target}",
             "rpc": exchange.first.resource_type and exchange.first.rpc,
             "start": at(exchange.first.time),
-            "end": at(exchange.last.time),
+            "end": at(exchange.response.time if exchange.response else end),
             "status": exchange.status,
             "failed": not exchange.succeeded,
         }
