@@ -189,6 +189,8 @@ def test_an_error_line_inside_a_provider_message_is_no_diagnostic(log):
         (b"Dear diary,\nError: cannot find module 'left-pad'\n", "holds no Terraform or OpenTofu output"),
         (b"GET / HTTP/1.1\nHost: a\n", "holds no Terraform or OpenTofu output"),
         (b"\x1f\x8bnot really gzip", "archive is corrupt"),
+        (b'[{"@level":"info","@message":"Terraform version: 1.7.5"}]', "put in an array"),
+        (b'{\n  "@level": "info",\n  "@message": "Terraform version: 1.7.5"\n}\n', "was indented"),
     ],
 )
 def test_bad_input_gets_one_line(content, reason, log):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import stat
 import sys
 import tempfile
@@ -20,6 +21,8 @@ __all__ = ["JOINED", "Text", "open_texts"]
 
 # Each looks at a sample and returns a repair if the text needs one.
 _REPAIRS = [entity_decoder, powershell_remover, prefix_remover, unwrapper]
+# Only part of such a log would be recognised, and the verdict would be wrong.
+_REFORMATTED_JSON = re.compile(r'\s*+(?:\[\s*+\{\s*+|\{[ \t]*+\n\s*+)"@(?:level|caller|message)"')
 
 
 def open_texts(path: str, warnings: list[str]) -> list[Text]:
@@ -63,6 +66,11 @@ def _drained(stream: IO[bytes], name: str) -> Text:
 def _repaired(original: Text) -> Text:
     text = original
     sample = text.sample.decode(errors="replace")
+    if _REFORMATTED_JSON.match(sample):
+        raise TflogError(
+            f"{text.label}: a JSON log that was indented or put in an array; "
+            "`jq -c '[.] | flatten[]'` gives back one record a line"
+        )
     for examine in _REPAIRS:
         if (repair := examine(sample)) and (better := text.rewritten(repair)) is not text:
             if text is not original:

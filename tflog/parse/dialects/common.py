@@ -66,7 +66,7 @@ def relayed(first: Record, records: Iterator[Record]) -> Iterator[tuple[int, str
             continue
         if count and (record.nested or record.is_structured or (count > 1 and _OPENING.match(record.message))):
             return
-        yield record.span.line, record.message
+        yield from numbered(record, record.message)  # stray text after a relayed line reads as its continuation
         strangers, size, count = 0, size + len(record.message), count + 1
         if size > limits.RECORD_BYTES or (count > 1 and _END_OF_DUMP.match(record.message)):
             return
