@@ -23,8 +23,9 @@ with atheris.instrument_imports(include=["tflog"]):
     from tflog.analysis import Masking, analyse
     from tflog.errors import TflogError
     from tflog.redact import redacted_blocks
-    from tflog.report.calls import as_har, http_document
+    from tflog.report.calls import http_document
     from tflog.report.document import explain_document
+    from tflog.report.har import as_har
     from tflog.report.markdown import render_markdown
     from tflog.report.text import render_text
     from tflog.report.waterfall import render_waterfall, waterfall

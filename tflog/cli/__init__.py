@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from tflog.cli import inspection, options, sharing, verdicts
+from tflog.cli import folders, inspection, options, sharing, verdicts
 from tflog.cli.output import tell
 from tflog.errors import TflogError
 from tflog.version import __version__
@@ -67,7 +67,7 @@ for _command in (
     inspection.stats,
     sharing.redact,
     sharing.report,
-    verdicts.triage,
+    folders.triage,
     verdicts.rules,
 ):
     main.add_command(_command)

@@ -68,18 +68,19 @@ def http(
     The table is of one run. JSON and HAR hold all runs unless --run is given.
     """
     from tflog.report import calls
+    from tflog.report.har import as_har
 
     with options.analysed(files, masking, output) as analysis:
         numbers = options.run_numbers(analysis, run, form != "text" or exchange is not None)
         runs = [analysis.pick(number).run for number in numbers]
-        addresses = calls.matching_addresses(analysis, runs, resource) if resource else None
+        addresses = options.matching_addresses(analysis, runs, resource) if resource else None
         document = calls.http_document(analysis, numbers)
         wanted = None if addresses is None else set(analysis.masked(list(addresses)))
         found = calls.filtered(document["exchanges"], wanted, statuses, [method.upper() for method in methods], grep)
         if exchange is not None and not (found := [entry for entry in found if entry["number"] == exchange]):
             raise TflogError(f"there is no exchange {exchange}; `tflog http` lists their numbers")
         if form != "text":
-            emit(as_json(calls.as_har(found) if form == "har" else document | {"exchanges": found}), output)
+            emit(as_json(as_har(found) if form == "har" else document | {"exchanges": found}), output)
         elif exchange is not None:
             emit(calls.render_exchange(found[0], width(output)), output)
         else:
@@ -107,7 +108,6 @@ def show(
     masking: Masking,
 ) -> None:
     """Print the log's own lines for a resource or an identifier."""
-    from tflog.report.calls import matching_addresses
     from tflog.report.excerpts import identifier_spans, render_lines, resource_spans
 
     if bool(resource) == bool(identifier):
@@ -115,11 +115,10 @@ def show(
     with options.analysed(files, masking, output) as analysis:
         if resource:
             picked = analysis.pick(options.run_numbers(analysis, run, False)[0]).run
-            spans = merged(resource_spans(picked, matching_addresses(analysis, [picked], resource)))
+            spans = merged(resource_spans(picked, options.matching_addresses(analysis, [picked], resource)))
         else:
-            spans = merged(
-                identifier_spans(analysis.texts, identifier or "", None if run is None else [analysis.pick(run).run])
-            )
+            only = None if run is None else analysis.pick(run).run
+            spans = merged(identifier_spans(analysis.texts, identifier or "", only))
         if not spans:
             raise TflogError(f"no line holds {resource or identifier}")
         emit(render_lines(analysis, spans, width(output)), output)
@@ -148,12 +147,11 @@ def timeline(
 
     With --resource, draw that resource's RPCs and calls.
     """
-    from tflog.report.calls import matching_addresses
     from tflog.report.waterfall import render_waterfall, waterfall
 
     with options.analysed(files, masking, output) as analysis:
         diagnosis = analysis.pick(options.run_numbers(analysis, run, False)[0])
-        addresses = matching_addresses(analysis, [diagnosis.run], resource) if resource else None
+        addresses = options.matching_addresses(analysis, [diagnosis.run], resource) if resource else None
         data = waterfall(analysis, diagnosis, None if everything else _TIMELINE_ROWS, addresses)
         emit(render_waterfall(data, bool(resource), width(output)), output)
 

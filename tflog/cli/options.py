@@ -6,12 +6,16 @@ import functools
 import gc
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from difflib import get_close_matches
 from typing import Any
 
 import click
 
 from tflog.analysis import Analysis, Masking, analyse
 from tflog.cli.output import progress_bar, refuse_to_overwrite, tell
+from tflog.errors import TflogError
+from tflog.parse.addresses import without_keys
+from tflog.timeline.run import Run
 
 Command = Callable[..., Any]
 
@@ -81,3 +85,14 @@ def run_numbers(analysis: Analysis, picked: int | None, everything: bool) -> lis
     if picked is None and count > 1:
         tell(f"tflog: this is the last of {count} runs; --run picks another.")
     return [picked or count]
+
+
+def matching_addresses(analysis: Analysis, runs: Sequence[Run], wanted: str) -> set[str]:
+    """An address picks itself, its instances, or all in a module."""
+    known = {address for run in runs for address in run.addresses}
+    found = {a for a in known if wanted in (a, without_keys(a)) or a.startswith((wanted + "[", wanted + "."))}
+    if found:
+        return found
+    near = get_close_matches(wanted, known, 3, 0.5) or sorted(a for a in known if wanted in a)[:3]
+    hint = f"; did you mean {' or '.join(analysis.masked(near))}?" if near else ""
+    raise TflogError(f"no resource {wanted} in {'this run' if len(runs) == 1 else 'the input'}{hint}")

@@ -59,7 +59,8 @@ def report(files: tuple[str, ...], output: str, run: int | None, masking: Maskin
     That is report.md, report.html, reply.md, and each input redacted as NAME.log.gz.
     """
     from tflog.report.html import render_html
-    from tflog.report.markdown import render_markdown, render_reply
+    from tflog.report.markdown import render_markdown
+    from tflog.report.reply import render_reply
 
     folder = Path(output)
     with options.analysed(files, masking, None) as analysis:
@@ -79,11 +80,8 @@ def report(files: tuple[str, ...], output: str, run: int | None, masking: Maskin
         _write_folder(folder, contents)
         for path in contents:
             tell(f"Wrote {path}")
-            if path.stat().st_size > ATTACHMENT_BYTES:
-                tell(
-                    f"tflog: warning: {path} is {path.stat().st_size / 1e6:.0f} MB, over GitHub's 25 MB limit for an "
-                    "attachment."
-                )
+            if (size := path.stat().st_size) > ATTACHMENT_BYTES:
+                tell(f"tflog: warning: {path} is {size / 1e6:.0f} MB, over GitHub's 25 MB limit for an attachment.")
         _say_what_was_masked(analysis)
 
 

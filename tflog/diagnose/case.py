@@ -5,18 +5,16 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import groupby
 from typing import Any
 
 from tflog.diagnose import wording
 from tflog.diagnose.findings import Finding, Moment
+from tflog.diagnose.moments import call_moments, error_moment, start_moment
 from tflog.parse.addresses import parse_address
 from tflog.parse.envelopes import request_id
-from tflog.parse.events import Span
-from tflog.timeline.model import Exchange, Failure, Operation
+from tflog.timeline.model import Exchange, Failure
 from tflog.timeline.run import Run
 
-_MOST_LINKS = 6
 _GERUNDS = {"create": "creating", "update": "updating", "delete": "deleting", "read": "reading"}
 
 
@@ -98,6 +96,11 @@ class Case:
             return None
         return None if expected and not quoted and not wording.says("not-found", self.own_words) else last
 
+    @property
+    def lead_detail(self) -> str:
+        """The first paragraph of the error's detail."""
+        return " ".join(self.failure.detail.partition("\n\n")[0].split())
+
     @cached_property
     def own_words(self) -> str:
         return wording.plain_words(self.text)
@@ -173,49 +176,3 @@ class Case:
 
 def resource_type(address: str | None) -> str:
     return parse_address(address).type if address else ""
-
-
-def start_moment(operation: Operation) -> Moment:
-    return Moment(f"{operation.action} starts", operation.start, operation.started)
-
-
-def error_moment(failure: Failure) -> Moment:
-    first, *rest = failure.spans
-    return Moment(
-        "Error: " + " ".join(failure.summary.split()).partition(" This is a bug in ")[0],
-        first,
-        failure.time,
-        proof=tuple(rest),
-    )
-
-
-def call_moments(calls: Sequence[Exchange], decisive: Sequence[Exchange] = ()) -> list[Moment]:
-    """One link for each stretch of like calls. Of many, the first, the decisive and the last are kept."""
-    stretches = [list(group) for _, group in groupby(calls, lambda e: (e.method, e.target, e.status, bool(e.error)))]
-    ranked = sorted(
-        range(len(stretches)),
-        key=lambda n: (not any(e in decisive for e in stretches[n]), n != _first_write(stretches), -n),
-    )
-    return [_call_moment(stretches[n], decisive) for n in sorted(ranked[:_MOST_LINKS])]
-
-
-def _first_write(stretches: list[list[Exchange]]) -> int:
-    return next((n for n, stretch in enumerate(stretches[:20]) if not stretch[0].is_read), 0)
-
-
-def _call_moment(stretch: list[Exchange], decisive: Sequence[Exchange]) -> Moment:
-    exchange = next((e for e in reversed(stretch) if e in decisive), stretch[-1])
-    text = exchange.first.action or f"{exchange.method} {exchange.target}".strip()
-    times = f"{len(stretch)} × " if len(stretch) > 1 else ""
-    proof: list[Span] = []
-    quote = ""
-    if exchange in decisive:
-        if exchange.error:
-            quote = ": ".join(filter(None, [exchange.error.code, exchange.error.message]))
-        if exchange.response and exchange.response.body_span:
-            proof.append(exchange.response.body_span.head(12))
-        proof.append(exchange.first.span.head(1))
-    suffix = "" if exchange.response else " (no response)"
-    return Moment(
-        times + text + suffix, exchange.last.span.head(1), exchange.last.time, quote, exchange.status, tuple(proof)
-    )

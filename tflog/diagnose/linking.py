@@ -6,9 +6,10 @@ import hashlib
 from collections.abc import Sequence
 
 from tflog import limits
-from tflog.diagnose.case import Case, error_moment, resource_type
+from tflog.diagnose.case import Case, resource_type
 from tflog.diagnose.catalogue import KINDS
 from tflog.diagnose.findings import Finding, Moment, Step
+from tflog.diagnose.moments import error_moment
 from tflog.diagnose.rules import ERROR_RULES, NOTE_RULES, RUN_RULES
 from tflog.diagnose.rules.crashes import is_fallout
 from tflog.errors import contained
@@ -26,6 +27,7 @@ _ANY_RESOURCE = {
     "state-lock",
     "state-error",
 }
+_PRECEDENCE = {"core-panic": 1, "provider-panic": 1, "provider-killed": 1, "interrupted": 3, "unclassified": 4}
 _CONFIDENCE = ["high", "medium", "low"]
 
 
@@ -131,9 +133,7 @@ def _rank(finding: Finding) -> tuple[int, int]:
     """An unsaved state first, since a wrong next step does harm; an interrupt after the errors that prompted it."""
     if finding.signature == "unsaved":
         return 0, 0
-    return {"unclassified": 4, "interrupted": 3}.get(
-        finding.kind, 1 if finding.kind.endswith(("panic", "killed")) else 2
-    ), _CONFIDENCE.index(finding.confidence)
+    return _PRECEDENCE.get(finding.kind, 2), _CONFIDENCE.index(finding.confidence)
 
 
 def _unexplained(run: Run) -> Finding:

@@ -14,8 +14,8 @@ _IS = rb"""\\*+["']?\s*+[:=>]\s*+\\*+["']?"""
 _IDENTITIES: dict[str, tuple[list[bytes], Callable[[int], str]]] = {
     "e-mail address": (
         [
-            rb"(?<![\w.+%-])([\w.+-]{1,64}+(?:@"
-            rb"|%40)(?!example\.com\b)[a-z0-9-]++(?:\.[a-z0-9-]++)*\.[a-z]{2,}+)(?![\w-])"
+            rb"(?<![\w.+%-])([\w.+-]{1,64}+(?:@|%40)"
+            rb"(?!example\.com\b)[a-z0-9-]++(?:\.[a-z0-9-]++)*\.[a-z]{2,}+)(?![\w-])"
         ],
         lambda n: f"user-{n}@example.com",
     ),

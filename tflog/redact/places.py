@@ -37,9 +37,8 @@ LEADS_TO_VALUE = re.compile(rb"""(?<!:secret)(?<!metadata)(?:(?:\\*+["'])?[ \t]*
 _REVERSED_NAME = re.compile(rb"[\w.-]*")
 _SECRET_KEY = re.compile(
     rb"(?:api|access|secret|private|account|shared|master|primary|secondary|licen[cs]e|encryption|signing|auth|client"
-    rb"|app"
-    rb"|application|storage|subscription|routing|integration|service|functions|admin|customer|sas|session|unseal|tls"
-    rb"|write)"
+    rb"|app|application|storage|subscription|routing|integration|service|functions|admin|customer|sas|session|unseal"
+    rb"|tls|write)"
     rb"[_.-]?key(?:-?data|_pem|_base)?$|keymaterial$"
 )
 _NOT_SECRET = re.compile(

@@ -1,37 +1,20 @@
-"""`http`: the calls as a table, in full, as JSON and as HAR."""
+"""`http`: the calls as a table, in full, and as JSON."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from difflib import get_close_matches
 from itertools import groupby
-from urllib.parse import parse_qsl
 
 from tflog.analysis import Analysis
 from tflog.diagnose.findings import counted, spoken
-from tflog.errors import TflogError
-from tflog.parse.addresses import without_keys
 from tflog.parse.envelopes import request_id
 from tflog.report import SCHEMA_VERSION, Json
 from tflog.report.document import location
 from tflog.report.page import Page, Piece, status_style
 from tflog.report.wording import pretty_body, utc
 from tflog.timeline.model import Exchange
-from tflog.timeline.run import Run
 from tflog.timeline.traffic import logical_calls
-from tflog.version import __version__
-
-
-def matching_addresses(analysis: Analysis, runs: Sequence[Run], wanted: str) -> set[str]:
-    """An address picks itself, its instances, or all in a module."""
-    known = {address for run in runs for address in run.addresses}
-    found = {a for a in known if wanted in (a, without_keys(a)) or a.startswith((wanted + "[", wanted + "."))}
-    if found:
-        return found
-    near = get_close_matches(wanted, known, 3, 0.5) or sorted(a for a in known if wanted in a)[:3]
-    hint = f"; did you mean {' or '.join(analysis.masked(near))}?" if near else ""
-    raise TflogError(f"no resource {wanted} in {'this run' if len(runs) == 1 else 'the input'}{hint}")
 
 
 def exchange_data(exchange: Exchange) -> Json:
@@ -124,10 +107,8 @@ def render_table(exchanges: list[Json], retries: list[Json], collapse: bool, wid
         page.table(["#", "UTC", "Resource", "Call", "Status", "s"], rows, right=(0, 5), flexible=(2, 3))
         page.gap()
         certain = sum(exchange["attribution"] == "certain" for exchange in exchanges)
-        legend = (
-            "~ pairing inferred, ! an error inside a success. Resources are "
-            f"inferred{f', but for {certain} proven' if certain else ''}."
-        )
+        proven = f", but for {certain} proven" if certain else ""
+        legend = f"~ pairing inferred, ! an error inside a success. Resources are inferred{proven}."
         page.paragraph(f"{counted(len(exchanges), 'call')}. {legend} --exchange N shows one in full.", style="dim")
     else:
         page.paragraph("No HTTP calls match. Providers dump them only with TF_LOG=DEBUG or TRACE, and some never do.")
@@ -165,44 +146,3 @@ def render_exchange(exchange: Json, width: int) -> Page:
         for line in message_text(exchange, side).split("\n"):
             page.line(line)
     return page
-
-
-def as_har(exchanges: list[Json]) -> Json:
-    entries = [_har_entry(exchange) for exchange in exchanges if exchange["method"]]
-    return {"log": {"version": "1.2", "creator": {"name": "tflog", "version": __version__}, "entries": entries}}
-
-
-def _har_entry(exchange: Json) -> Json:
-    def side(name: str) -> Json:
-        headers = [{"name": key, "value": value} for key, value in exchange[f"{name}_headers"]]
-        return {"httpVersion": "HTTP/1.1", "cookies": [], "headers": headers, "headersSize": -1, "bodySize": -1}
-
-    def content(name: str) -> Json:
-        kind = next(
-            (value for key, value in exchange[f"{name}_headers"] if key.lower() == "content-type"), "text/plain"
-        )
-        return {"mimeType": kind, "text": exchange[f"{name}_body"]}
-
-    url = (
-        exchange["url"]
-        if exchange["url"].startswith(("http://", "https://"))
-        else "https://unknown.invalid/" + exchange["url"].lstrip("/")
-    )
-    query = [{"name": key, "value": value} for key, value in parse_qsl(url.partition("?")[2], keep_blank_values=True)]
-    wait = round((exchange["seconds"] or 0) * 1000)
-    return {
-        "startedDateTime": exchange["time"] or "1970-01-01T00:00:00.000Z",
-        "time": wait,
-        "request": {"method": exchange["method"], "url": url, "queryString": query, **side("request")}
-        | ({"postData": content("request")} if exchange["request_body"] else {}),
-        "response": {
-            "status": exchange["status"] or 0,
-            "statusText": "",
-            "redirectURL": "",
-            "content": {"size": len(exchange["response_body"].encode(errors="replace")), **content("response")},
-            **side("response"),
-        },
-        "cache": {},
-        "timings": {"send": 0, "wait": wait, "receive": 0},
-        "comment": f"resource: {exchange['resource'] or 'unknown'}; pairing: {exchange['pairing']}",
-    }

@@ -67,7 +67,7 @@ def _run(diagnosis: Diagnosis, number: int) -> Json:
         "providers": [{"name": name, "version": version} for name, version in run.providers.items()],
         "platform": run.platform,
         "started": utc(run.started),
-        "seconds": round(run.ended - run.started, 3) if run.started and run.ended else None,
+        "seconds": run.seconds,
         "has_log": run.has_log,
         "has_console": run.has_console,
         "http_requests": run.traffic.request_count,
@@ -124,10 +124,9 @@ def _ticket(finding: Finding) -> Json | None:
         return None
     for exchange in sorted(finding.exchanges, key=lambda e: ((e.status or 0) < 500, -e.first.span.position)):
         if exchange.response and exchange.request:
-            operation = exchange.first.action or f"{exchange.method} {exchange.target}"
             return {
                 "time": utc(exchange.response.time),
-                "operation": operation,
+                "operation": exchange.label,
                 "request_id": request_id(exchange.response) or None,
             }
     for failure in finding.failures[:1]:

@@ -40,27 +40,17 @@ def resource_spans(run: Run, addresses: set[str]) -> Iterator[Span]:
         for form in (address, address.replace('"', '\\"'), address.replace('"', '\\\\\\"'))
     }
     named = rf"(?<![\w.-])(?:{'|'.join(map(re.escape, sorted(spellings)))})(?![\w\[-])"
-    yield from _found_in(list(run.extents), "|".join([named, *map(re.escape, filter(None, rpc_ids))]), [run])
+    yield from _found_in(run.extents, "|".join([named, *map(re.escape, filter(None, rpc_ids))]))
 
 
-def identifier_spans(texts: Sequence[Text], identifier: str, runs: Sequence[Run] | None) -> Iterator[Span]:
+def identifier_spans(texts: Sequence[Text], identifier: str, run: Run | None) -> Iterator[Span]:
     forms = {identifier, quote(identifier, safe=""), identifier.replace('"', '\\"')}
-    return _found_in(texts, "|".join(map(re.escape, forms)), runs)
+    return _found_in(run.extents if run else {text: (1, text.size) for text in texts}, "|".join(map(re.escape, forms)))
 
 
-def _found_in(texts: Sequence[Text], pattern: str, runs: Sequence[Run] | None) -> Iterator[Span]:
+def _found_in(extents: dict[Text, tuple[int, int]], pattern: str) -> Iterator[Span]:
     search = re.compile(pattern.encode(errors="replace"))
-    for text in texts:
-        extents = [run.extents[text] for run in runs if text in run.extents] if runs else [(1, text.size)]
-        line = 1
-        for _, block in text.blocks():
-            counted = 0
-            for found in search.finditer(block):
-                line += block.count(b"\n", counted, found.start())
-                counted = found.start()
-                if any(first <= line <= last for first, last in extents):
-                    yield Span(text, line, line)
-            line += block.count(b"\n", counted)
+    return (Span(text, line, line) for text, extent in extents.items() for line, _ in text.search(search, *extent))
 
 
 def render_lines(analysis: Analysis, spans: list[Span], width: int) -> Page:

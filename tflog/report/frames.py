@@ -11,7 +11,7 @@ from tflog.analysis import Analysis
 from tflog.report import Json
 from tflog.timeline.activity import Activity
 from tflog.timeline.model import Exchange
-from tflog.timeline.run import provider_of
+from tflog.timeline.processes import provider_of
 
 _EXCHANGE_TYPES = {
     "run": "int64", "time": "time", "duration": "duration", "resource": "string", "provider": "string",

@@ -17,7 +17,6 @@ from tflog.report import Json, wording
 from tflog.report.calls import call_label, exchange_data, message_text
 from tflog.report.document import origin
 from tflog.report.excerpts import masked_lines
-from tflog.report.text import shown_facts
 from tflog.report.waterfall import waterfall
 
 MOST_BYTES = 5_000_000
@@ -67,7 +66,6 @@ def _environment(share: float) -> Environment:
         "wording": wording,
         "spoken": spoken,
         "counted": counted,
-        "shown_facts": shown_facts,
         "call_label": call_label,
         "message_text": message_text,
     }

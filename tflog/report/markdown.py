@@ -1,4 +1,4 @@
-"""`explain` for a GitHub or GitLab issue, and the reply to the reporter."""
+"""`explain` for a GitHub or GitLab issue."""
 
 from __future__ import annotations
 
@@ -9,50 +9,20 @@ from tflog.analysis import Analysis
 from tflog.diagnose.findings import counted
 from tflog.report import Json
 from tflog.report.calls import call_label, exchange_data, message_text
-from tflog.report.text import shown_facts
+from tflog.report.escaping import code, fenced, prose
 from tflog.report.wording import (
     causes,
     clipped,
     featured,
-    headline,
     masking_summary,
     one_line,
     particulars,
     place,
-    printable,
+    shown_facts,
 )
 
 MOST_CHARACTERS = 65_536
 _MOST_MESSAGE = 6000
-# A word that Markdown, HTML or a tracker would act on: markup, mentions, references, links, emoji codes.
-_ACTIVE_WORD = re.compile(r"[\\`*_\[\]<>|~@#&$!{}^=]|://|:\w+:|\w\.\w|\w-[0-9]|%\w|^[-+]|^[0-9]+[.)]$|[0-9a-f]{7}")
-
-
-def code(text: str, most: int = 400) -> str:
-    """A code span, in which nothing is markup."""
-    text = clipped(" ".join(printable(text).split()), most)
-    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
-    return f"{fence} {text} {fence}" if "`" in text else f"`{text}`" if text else ""
-
-
-def prose(text: str, most: int = 1200) -> str:
-    """Sentences that may quote the log. Words that could act as markup become code."""
-    out = []
-    for is_active, group in groupby(
-        clipped(printable(text), most).split(), lambda word: bool(_ACTIVE_WORD.search(word))
-    ):
-        words = " ".join(group)
-        if is_active:
-            core = words.rstrip(".,;:") or words
-            words = code(core, most) + words[len(core) :]
-        out.append(words)
-    return " ".join(out)
-
-
-def fenced(text: str, indent: str = "") -> str:
-    text = printable(text)
-    fence = "`" * max(3, max(map(len, re.findall("`+", text)), default=0) + 1)
-    return "\n".join(indent + line for line in [fence + "text", *text.split("\n"), fence])
 
 
 def render_markdown(analysis: Analysis, document: Json) -> str:
@@ -82,8 +52,8 @@ def render_markdown(analysis: Analysis, document: Json) -> str:
     for exchange in analysis.masked([exchange_data(exchange) for exchange in decisive]):
         sections.append(("a request and its response", _details(exchange)))
     footer = (
-        f"<sub>Made by tflog {document['tflog_version']}. {masking_summary(document['masking'])} Masking is "
-        "heuristic.</sub>"
+        f"<sub>Made by tflog {document['tflog_version']}. "
+        f"{masking_summary(document['masking'])} Masking is heuristic.</sub>"
     )
     kept, left_out, room = [title], [], MOST_CHARACTERS - len(title) - len(footer) - 1000
     for name, section in sections:
@@ -108,10 +78,10 @@ def _verdict(cause: Json) -> str:
     ]
     parts.append(prose(f"{cause['explanation']} {cause['caveat']}"))
     parts.append("\n".join(f"- {name.capitalize()}: {code(value)}" for name, value in shown_facts(cause).items()))
-    return "\n\n".join(filter(None, [*parts, "**Next**", _steps(cause)]))
+    return "\n\n".join(filter(None, [*parts, "**Next**", next_steps(cause)]))
 
 
-def _steps(cause: Json) -> str:
+def next_steps(cause: Json) -> str:
     lines = []
     for number, step in enumerate(cause["next_steps"], 1):
         lines.append(
@@ -194,43 +164,3 @@ def _details(exchange: Json) -> str:
             "</details>",
         ]
     )
-
-
-def render_reply(document: Json) -> str:
-    """The cause and the fix, or the one thing to send next."""
-    run = featured(document)
-    cause = next(iter(causes(run)), None)
-    parts = ["Thank you for the log."]
-    if cause and cause["confidence"] != "low":
-        hedge = "It shows the cause" if cause["confidence"] == "high" else "The likely cause"
-        parts += [
-            f"{hedge}: {prose(cause['title'])}. {prose(cause['explanation'])} {prose(cause['caveat'])}".strip(),
-            "What we suggest:",
-            _steps(cause),
-        ]
-        if len(causes(run)) > 1:
-            parts.append(f"Independently of that: {prose('; '.join(other['title'] for other in causes(run)[1:4]))}.")
-    else:
-        parts[0] += (
-            f" {prose(cause['title'])}, but it does not show why."
-            if cause
-            else f" We read it as: {prose(headline(run))}."
-        )
-        if not run["has_console"]:
-            ask = "everything that the command printed on the console"
-        elif not run["has_log"]:
-            ask = (
-                "a debug log of the same failure (`TF_LOG=DEBUG` and `TF_LOG_PATH=debug.log`), passed through `tflog "
-                "redact`"
-            )
-        else:
-            ask = "the configuration of the resource concerned" if cause else "a log of a run that shows the problem"
-        parts.append(f"Could you send {ask}?")
-    if (left := run["left_behind"]) and left["rerun"] != "safe":
-        parts.append(f"Before you run it again: {prose(left['reason'])}")
-    if document["masking"] and document["masking"]["credentials"]:
-        parts.append(
-            "The original log holds what look like credentials. If it was posted anywhere, please remove it and "
-            "rotate them."
-        )
-    return "\n\n".join(parts) + "\n"

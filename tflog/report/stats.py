@@ -57,7 +57,7 @@ def _run_stats(analysis: Analysis, number: int) -> Json:
         "command": run.command,
         "outcome": run.outcome,
         "has_console": run.has_console,
-        "seconds": round(run.ended - run.started, 3) if run.started and run.ended else None,
+        "seconds": run.seconds,
         "phases": _records(phases.groupby("name", sort=False, as_index=False)[["seconds"]].sum()),
         **analysis.masked({"critical_path": path, "silences": quiet}),
         "time_lost": _time_lost(run),
@@ -121,12 +121,7 @@ def stats_csv(document: Json) -> str:
 
 def render_stats(run: Json, top: int, width: int) -> Page:
     page = Page(width)
-    page.line(
-        (
-            headline(run) + (f" · {spoken(run['seconds'])}" if run["seconds"] else ""),
-            "bold",
-        )
-    )
+    page.line((headline(run) + (f" · {spoken(run['seconds'])}" if run["seconds"] else ""), "bold"))
 
     def took(row: Json, key: str = "seconds") -> str:
         return "?" if row[key] is None else "≈" * row.get("inferred", False) + spoken(row[key])

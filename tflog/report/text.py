@@ -18,34 +18,12 @@ from tflog.report.wording import (
     particulars,
     place,
     rotation_advice,
+    shown_facts,
 )
 
 _CAUSES_IN_FULL = 4
 _LEFTOVERS_LISTED = 6
 _RUNS_LISTED = 8
-_SAID_IN_PROSE = {
-    "variant",
-    "state",
-    "reads",
-    "seconds after create",
-    "panic",
-    "frame",
-    "reason",
-    "last state",
-    "members",
-    "exit status",
-    "age",
-}
-
-
-def shown_facts(finding: Json) -> dict[str, str]:
-    """Those that the title and the explanation do not already state."""
-    said = finding["title"] + finding["explanation"]
-    return {
-        name: value
-        for name, value in finding["facts"].items()
-        if name not in _SAID_IN_PROSE and not (len(value) > 4 and value in said)
-    }
 
 
 def render_text(document: Json, width: int) -> Page:

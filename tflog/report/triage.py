@@ -10,7 +10,7 @@ from tflog.diagnose.findings import counted, listed
 from tflog.errors import TflogError
 from tflog.report import SCHEMA_VERSION, Json
 from tflog.report.document import explain_document
-from tflog.report.markdown import code, prose
+from tflog.report.escaping import code, prose
 from tflog.report.page import Page
 from tflog.report.spreadsheet import as_csv
 from tflog.report.wording import causes

@@ -72,7 +72,7 @@ def waterfall(
 
     def call(exchange: Exchange, end: float | None) -> Json:
         return {
-            "label": exchange.first.action or f"{exchange.method} {exchange.target}",
+            "label": exchange.label,
             "rpc": exchange.first.resource_type and exchange.first.rpc,
             "start": at(exchange.first.time),
             "end": at(exchange.response.time if exchange.response else end),

@@ -12,6 +12,18 @@ from tflog.report import Json
 
 # Control characters, and the marks that reorder text.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u2028\u2029\ud800-\udfff]")
+_SAID_IN_PROSE = {
+    "variant",
+    "reads",
+    "seconds after create",
+    "panic",
+    "frame",
+    "reason",
+    "last state",
+    "members",
+    "exit status",
+    "age",
+}
 
 
 def printable(text: str) -> str:
@@ -82,6 +94,16 @@ def particulars(run: Json) -> list[str]:
 
 def causes(run: Json) -> list[Json]:
     return [finding for finding in run["findings"] if finding["role"] == "cause"]
+
+
+def shown_facts(finding: Json) -> dict[str, str]:
+    """Those that the title and the explanation do not already state."""
+    said = finding["title"] + finding["explanation"]
+    return {
+        name: value
+        for name, value in finding["facts"].items()
+        if name not in _SAID_IN_PROSE and not (len(value) > 4 and value in said)
+    }
 
 
 def one_line(run: Json) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import tempfile
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
@@ -85,6 +86,19 @@ class Text:
     def lines(self, first: int, last: int) -> list[str]:
         line, offset = self._index[bisect_right(self._index, (first, self.size)) - 1]
         return list(islice(self.lines_from(offset), first - line, last - line + 1))
+
+    def search(self, pattern: re.Pattern[bytes], first: int, last: int) -> Iterator[tuple[int, re.Match[bytes]]]:
+        """Each match within these lines, with the number of its line."""
+        line, start = self._index[bisect_right(self._index, (first, self.size)) - 1]
+        for _, block in self.blocks(start):
+            counted = 0
+            for found in pattern.finditer(block):
+                line += block.count(b"\n", counted, found.start())
+                counted = found.start()
+                if first <= line <= last:
+                    yield line, found
+            if (line := line + block.count(b"\n", counted)) > last:
+                return
 
     @property
     def line_count(self) -> int:

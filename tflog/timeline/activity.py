@@ -94,9 +94,8 @@ def _prerequisites(run: Run, activity: Activity, blocks: dict[str, list[Activity
     else:
         names = run.dependencies.get(block, set())
     others = [other for name in sorted(names) for other in blocks.get(name, ())]
-    others += [
-        other for other in blocks.get(block, ())[:50] if other.operation.address == operation.address
-    ]  # a replacement
+    halves_of_a_replacement = blocks.get(block, [])[:50]
+    others += [other for other in halves_of_a_replacement if other.operation.address == operation.address]
     start = activity.start or 0
     return [
         o for o in others if o is not activity and (o.start or 0) < start and (o.end or 0) <= start + _TOGETHER_SECONDS

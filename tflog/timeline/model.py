@@ -141,6 +141,10 @@ class Exchange:
         return f"{self.first.action} {host}".strip() if self.first.action else host + path
 
     @property
+    def label(self) -> str:
+        return self.first.action or f"{self.method} {self.target}".strip()
+
+    @property
     def call(self) -> tuple[str, str, str, str]:
         """Equal for the retries and polls of one logical call."""
         first = self.first

@@ -10,27 +10,21 @@ from functools import cached_property
 from typing import Literal
 
 from tflog.parse import last_provider_lines, read_statement
-from tflog.parse.addresses import resource_of, vertex_name, without_keys
+from tflog.parse.addresses import resource_of, vertex_name
 from tflog.parse.events import Diagnostic, Mark, Panic, Span, Statement, input_of, position
 from tflog.source import Text
+from tflog.timeline.dependencies import block_dependencies
 from tflog.timeline.failures import join_failures
 from tflog.timeline.model import Exchange, Failure, Operation, Phase, Process
 from tflog.timeline.operations import build_operations
+from tflog.timeline.processes import build_processes, provider_of
 from tflog.timeline.segments import Segment
 from tflog.timeline.traffic import Traffic
 
 Outcome = Literal["failed", "succeeded", "incomplete"]
 
 _WITHOUT_READS = ("apply", "validate", "destroy")
-_BINARY = re.compile(r"terraform-provider-([a-z0-9-]+)(?:_v([0-9]+\.[0-9]+\.[0-9]+(?:-[a-z0-9.]+?(?=_|\.exe|$))?))?")
 _PLATFORM = re.compile(r"\b(?:linux|darwin|windows|freebsd|openbsd|solaris)_(?:amd64|arm64|386|arm)\b")
-_VERTEX_IN_LIST = re.compile(r'(?:[^\s"]|"[^"]*")+(?: \([a-z ]+\))?')
-
-
-def provider_of(binary: str) -> tuple[str, str | None] | None:
-    """The name and version in the name of a plugin's executable."""
-    found = [*_BINARY.finditer(binary)]
-    return (found[-1][1], found[-1][2]) if found else None
 
 
 class Run:
@@ -68,6 +62,10 @@ class Run:
                 m.time for m in self.traffic.messages([segment.dumps[0], segment.dumps[-1]]) if m.time is not None
             ]
         self.started, self.ended = min(times, default=None), max(times, default=None)
+
+    @property
+    def seconds(self) -> float | None:
+        return round(self.ended - self.started, 3) if self.started and self.ended else None
 
     def said(self, *kinds: str) -> list[Statement]:
         return [statement for kind in kinds for statement in self._by_kind.get(kind, ())]
@@ -114,27 +112,7 @@ class Run:
 
     @cached_property
     def processes(self) -> list[Process]:
-        processes: list[Process] = []
-        running: dict[str, list[Process]] = defaultdict(list)
-        forced = False
-        for statement in self.statements:
-            path = statement.values.get("path") or statement.values.get("plugin", "")
-            if statement.kind == "plugin_starting":
-                processes.append(Process(path, statement.span, statement.time))
-                running[path].append(processes[-1])
-            elif statement.kind == "plugin_forced":
-                forced = True
-            elif statement.kind == "plugin_exited":
-                if not running[path]:
-                    processes.append(Process(path))
-                process = running[path].pop() if running[path] else processes[-1]
-                process.exit, process.exited = statement.span, statement.time
-                process.error, process.forced, forced = statement.values.get("error", ""), forced, False
-        # The warning can also follow the exit that it explains.
-        warnings = [statement.time or 0 for statement in self.said("plugin_forced")[-100:]]
-        for process in processes:
-            process.forced |= bool(process.error) and any(abs(time - (process.exited or 0)) < 0.1 for time in warnings)
-        return processes
+        return build_processes(self.statements)
 
     @property
     def running_processes(self) -> list[Process]:
@@ -275,18 +253,4 @@ class Run:
 
     @cached_property
     def dependencies(self) -> dict[str, set[str]]:
-        """For each resource block, the blocks that it refers to, directly or through locals, variables and outputs."""
-        edges: dict[str, set[str]] = defaultdict(set)
-        for statement in self.read(self.marks("references")):
-            source = without_keys(vertex_name(statement.values["vertex"])).partition(" (")[0]
-            targets = _VERTEX_IN_LIST.findall(statement.values["text"][1:-1])
-            edges[source].update(without_keys(target).partition(" (")[0] for target in targets)
-        resolved = {}
-        for source in filter(resource_of, list(edges)):
-            seen, frontier = {source}, list(edges[source])
-            while frontier:
-                if (target := frontier.pop()) not in seen:
-                    seen.add(target)
-                    frontier += () if resource_of(target) else edges.get(target, ())
-            resolved[source] = set(filter(resource_of, seen - {source}))
-        return resolved
+        return block_dependencies(self.read(self.marks("references")))

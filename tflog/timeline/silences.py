@@ -19,15 +19,10 @@ def silences(run: Run) -> list[tuple[float, Span]]:
     stamp = re.compile(rf'(?m)(?:^[ \t]*|"@timestamp":")({syntax.terminal("TIMESTAMP")})'.encode())
     found = []
     for text, (first, last) in run.extents.items():
-        line, previous_line, previous = 1, 0, None
-        for _, block in text.blocks():
-            counted = 0
-            for match in stamp.finditer(block) if line <= last else ():
-                line += block.count(b"\n", counted, match.start())
-                counted = match.start()
-                if first <= line <= last and (time := seconds(match[1].decode(), text)):
-                    if previous and time - previous >= _SHORTEST_SECONDS:
-                        found.append((time - previous, Span(text, previous_line, previous_line)))
-                    previous_line, previous = line, max(time, previous or 0)
-            line += block.count(b"\n", counted)
+        previous_line, previous = 0, 0.0
+        for line, match in text.search(stamp, first, last):
+            if time := seconds(match[1].decode(), text):
+                if previous and time - previous >= _SHORTEST_SECONDS:
+                    found.append((time - previous, Span(text, previous_line, previous_line)))
+                previous_line, previous = line, max(time, previous)
     return nlargest(_MOST, found, key=lambda silence: silence[0])

@@ -8,13 +8,16 @@ from tflog.diagnose.case import Case
 from tflog.diagnose.findings import Finding
 from tflog.diagnose.rules import (
     access,
+    configuration,
     contract,
-    core,
     crashes,
+    fallback,
+    install,
     lifecycle,
     network,
     notes,
     plugin,
+    provisioners,
     readback,
     replies,
     state,
@@ -39,10 +42,10 @@ ERROR_RULES: list[Callable[[Case], Finding | None]] = [
     plugin.rpc_failed,
     state.state_lock,
     state.state_error,
-    core.dependency_cycle,
-    core.install_failed,
-    core.provisioner_failed,
-    core.config_error,
+    configuration.dependency_cycle,
+    install.install_failed,
+    provisioners.provisioner_failed,
+    configuration.config_error,
     lifecycle.tainted,
     lifecycle.prevent_destroy,
     contract.inconsistent_final_plan,
@@ -65,8 +68,8 @@ ERROR_RULES: list[Callable[[Case], Finding | None]] = [
     replies.not_found,
     timing.timeout,
     replies.invalid_request,
-    core.rejected_by_provider,
-    core.unclassified,
+    configuration.rejected_by_provider,
+    fallback.unclassified,
 ]
 
 NOTE_RULES: list[Callable[[Run], Iterator[Finding]]] = [

@@ -10,6 +10,31 @@ from tflog.diagnose.catalogue import kind
 from tflog.diagnose.findings import Finding, Step, command
 from tflog.diagnose.rules.replies import refusal
 
+# How the error words it, the state of the credentials, the title, and the advice.
+_CREDENTIAL_FAULTS = [
+    (
+        "no (?:valid )?credential|default credentials|az login|credentials? (?:not|missing)|provide credentials",
+        "missing",
+        "the credentials are missing",
+        "Give the provider credentials: log in, or set the profile or environment variables that it reads.",
+    ),
+    (
+        r"\A(?!.*invalid_grant).*expired",  # OAuth says "expired or revoked"
+        "expired",
+        "the credentials have expired",
+        "Renew the credentials and run again. For a long apply, use a session that outlasts it.",
+    ),
+    (
+        "",
+        "not accepted",
+        "the credentials were not accepted",
+        "Replace the credentials, or log in again: they may be mistyped, revoked or for another account.",
+    ),
+]
+_CHECK_SOURCE = Step(
+    "Check which credentials the provider picks up: an environment variable may override the intended ones."
+)
+
 
 @kind("auth-failed", "API", "credentials")
 def auth_failed(case: Case) -> Finding | None:
@@ -20,44 +45,12 @@ def auth_failed(case: Case) -> Finding | None:
     if not case.means("auth-failed"):
         return None
     words = f"{case.code} {case.api_message} {case.text}".lower()
-    if re.search(
-        r"no valid credential|no credential|default credentials|az login|credentials? (?:not|missing)"
-        r"|provide credentials",
-        words,
-    ):
-        state, step = (
-            "missing",
-            "Give the provider credentials: log in, or set the profile or environment variables that it reads.",
-        )
-    elif "expired" in words and "invalid_grant" not in words:
-        state, step = (
-            "expired",
-            "Renew the credentials and run again. For a long apply, use a session that outlasts it.",
-        )
-    else:
-        state, step = (
-            "not accepted",
-            "Replace the credentials, or log in again: they may be mistyped, revoked or for another account.",
-        )
-    steps = [Step(step)]
+    _, state, title, advice = next(row for row in _CREDENTIAL_FAULTS if re.search(row[0], words))
+    steps = [Step(advice)]
     if state != "expired":
-        steps.append(
-            Step(
-                "Check which credentials the provider picks up: an environment variable may override the intended ones."
-            )
-        )
-    title = (
-        "the credentials "
-        f"{'have expired' if state == 'expired' else 'are missing' if state == 'missing' else 'were not accepted'}"
-    )
-    return refusal(
-        case,
-        "auth-failed",
-        title,
-        steps,
-        signature=state,
-        lead=f"The provider could not authenticate for {case.subject}." if case.address else "",
-    )
+        steps.append(_CHECK_SOURCE)
+    lead = f"The provider could not authenticate for {case.subject}." if case.address else ""
+    return refusal(case, "auth-failed", title, steps, signature=state, lead=lead)
 
 
 @kind("permission-denied", "API", "credentials")
@@ -84,22 +77,17 @@ def permission_denied(case: Case) -> Finding | None:
     )
     call = case.reply.first.action or f"{case.reply.method} {case.reply.url_parts[1]}" if case.reply else "this call"
     if policy:
-        steps = [
-            Step(
-                f"A policy forbids this ({policy}), and no grant overrides that. "
-                "Change the request, or ask the policy's owner for an exception."
-            )
-        ]
+        advice = (
+            f"A policy forbids this ({policy}), and no grant overrides that. "
+            "Change the request, or ask the policy's owner for an exception."
+        )
     else:
-        steps = [
-            Step(
-                f"Grant {permission or f'the permission for {call}'} to "
-                f"{principal or 'the identity that Terraform runs as'}, then run again."
-            )
-        ]
-    steps.append(
-        Step("If that identity should already have it, check that Terraform uses the account and scope you expect.")
-    )
+        grantee = principal or "the identity that Terraform runs as"
+        advice = f"Grant {permission or f'the permission for {call}'} to {grantee}, then run again."
+    steps = [
+        Step(advice),
+        Step("If that identity should already have it, check that Terraform uses the account and scope you expect."),
+    ]
     title = f"{case.doing} was denied" + (f": {permission} is missing" if permission and not policy else "")
     return refusal(case, "permission-denied", title, steps, {"principal": principal, "permission": permission})
 

@@ -90,9 +90,9 @@ def inconsistent_final_plan(case: Case) -> Finding | None:
         finding.upstream, path, moment = source
         finding.title = f"{finding.upstream} changed a value that {case.subject} had planned with"
         finding.explanation = (
-            f"Applying {finding.upstream} changed its {path.lstrip('.')} from the planned value, which Terraform "
-            "tolerates in a "
-            f"legacy-SDK provider. {case.subject} got that same new value and failed the check, but is not the culprit."
+            f"Applying {finding.upstream} changed its {path.lstrip('.')} from the planned value, "
+            "which Terraform tolerates in a legacy-SDK provider. "
+            f"{case.subject} got that same new value and failed the check, but is not the culprit."
         )
         finding.chain.insert(0, moment)
         finding.look_at = "provider of the upstream resource"

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import re
 
-from tflog.diagnose.case import Case, call_moments, start_moment
+from tflog.diagnose.case import Case
 from tflog.diagnose.catalogue import kind
 from tflog.diagnose.findings import Finding, Moment, Step, listed
+from tflog.diagnose.moments import call_moments, start_moment
 from tflog.parse.addresses import parse_address, resource_of, vertex_name
 from tflog.parse.events import Frame, Panic, Span
 from tflog.timeline.model import Failure
-from tflog.timeline.run import Run, provider_of
+from tflog.timeline.processes import provider_of
+from tflog.timeline.run import Run
 
 _LOST_PLUGIN = re.compile(
     r"Plugin did not respond|Request cancelled|The \S+ plugin crashed|(?:unexpected EOF|connection is shut down)$"

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 
-from tflog.diagnose.case import Case, error_moment
+from tflog.diagnose.case import Case
 from tflog.diagnose.catalogue import kind
 from tflog.diagnose.findings import Finding, Moment, Step, command, listed
+from tflog.diagnose.moments import error_moment
 from tflog.parse.addresses import modern
 from tflog.parse.console import forcing_attributes
 from tflog.parse.events import Statement
@@ -101,10 +102,8 @@ def prevent_destroy(case: Case) -> Finding | None:
     forcing = forcing_attributes(entry.span) if entry else []
     names = listed(name for name, _ in forcing)
     if forcing:
-        why, keep = (
-            f"Changing {names} forces a replacement.",
-            f"To keep the object, undo the change to {names}, or list it in ignore_changes.",
-        )
+        why = f"Changing {names} forces a replacement."
+        keep = f"To keep the object, undo the change to {names}, or list it in ignore_changes."
     elif entry or case.run.command == "destroy":
         why = (
             f"The plan says that it {entry.values['planned']}."
@@ -113,10 +112,8 @@ def prevent_destroy(case: Case) -> Finding | None:
         )
         keep = "To keep the object, leave it out of this plan; if it was renamed or its key changed, add a moved block."
     else:
-        why, keep = (
-            "",
-            "To see why, read this resource's entry in the plan: look for '# forces replacement' or 'is tainted'.",
-        )
+        why = ""
+        keep = "To see why, read this resource's entry in the plan: look for '# forces replacement' or 'is tainted'."
     planned = [Moment(f"plan: {case.address} {entry.values['planned']}", entry.span, entry.time)] if entry else []
     return case.finding(
         "prevent-destroy",

@@ -79,9 +79,9 @@ def tls_error(case: Case) -> Finding | None:
         return None
     host = _host(case)
     if "unknown authority" in case.text or "not trusted" in case.text:
-        fault, story = (
-            "is not trusted",
-            "It is signed by an authority that this machine does not know: a private CA, or a proxy that inspects TLS.",
+        fault = "is not trusted"
+        story = (
+            "It is signed by an authority that this machine does not know: a private CA, or a proxy that inspects TLS."
         )
         advice = (
             "Add that authority's certificate to the system's trust store (on Linux, SSL_CERT_FILE also works) or to "

@@ -7,9 +7,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from tflog.diagnose import wording
-from tflog.diagnose.case import call_moments
 from tflog.diagnose.catalogue import kind
 from tflog.diagnose.findings import Finding, Moment, Step, command, counted, listed, spoken
+from tflog.diagnose.moments import call_moments, retry_moment
 from tflog.diagnose.rules.lifecycle import tainted_entries
 from tflog.parse.console import forcing_attributes
 from tflog.parse.events import Span
@@ -98,11 +98,7 @@ def _retried_unseen(run: Run, known: set[str]) -> Iterator[Finding]:
                 f"{counted(len(retries), 'attempt')} {'was' if len(retries) == 1 else 'were'} {_SURVIVED[name]} and "
                 f"retried, costing {spoken(lost)}"
             )
-            chain = [
-                Moment(f"{r.values['method']} {r.values['url']}", r.span, r.time, status=int(r.values["status"]))
-                for r in retries[:3]
-            ]
-            yield Finding(name, title, chain=chain, seconds_lost=lost)
+            yield Finding(name, title, chain=list(map(retry_moment, retries[:3])), seconds_lost=lost)
 
 
 @kind("deleted-outside-terraform", "Notes only", "environment")

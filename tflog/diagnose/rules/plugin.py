@@ -67,12 +67,9 @@ def _rpc_text(case: Case) -> str:
 
 def _rpc_chain(case: Case) -> list[Moment]:
     failure = case.failure
-    own = failure.rpc_span and failure.rpc_span != failure.spans[0]
-    return case.chain(
-        between=[Moment(f"{failure.rpc}: {failure.rpc_error}", failure.rpc_span, failure.time)]
-        if own and failure.rpc_span
-        else []
-    )
+    if not failure.rpc_span or failure.rpc_span == failure.spans[0]:
+        return case.chain()
+    return case.chain(between=[Moment(f"{failure.rpc}: {failure.rpc_error}", failure.rpc_span, failure.time)])
 
 
 @kind("provider-start-failed", "Plugin and RPC", "environment")
@@ -148,11 +145,10 @@ def rpc_failed(case: Case) -> Finding | None:
     ):
         return None
     exit_error = next((process.error for process in case.run.processes if process.error and not process.forced), "")
-    if case.text.startswith("Unsupported") or (code and code[1] == "Unimplemented"):
-        story, step = (
-            "The provider does not implement this call; it is older than the feature in use.",
-            Step("Upgrade the provider.", command(case.run, "init", "-upgrade")),
-        )
+    unimplemented = case.text.startswith("Unsupported") or (code and code[1] == "Unimplemented")
+    if unimplemented:
+        story = "The provider does not implement this call; it is older than the feature in use."
+        step = Step("Upgrade the provider.", command(case.run, "init", "-upgrade"))
     elif case.run.has_log:
         story = (
             "The provider stopped answering"
@@ -170,6 +166,6 @@ def rpc_failed(case: Case) -> Finding | None:
         confidence="medium",
         chain=_rpc_chain(case),
         facts={"call": case.failure.rpc or case.find(r"GRPCProvider\)\.(\w+)"), "code": code[1] if code else ""},
-        signature="unimplemented" if "Upgrade" in step.text else "",
+        signature="unimplemented" if unimplemented else "",
         steps=[step],
     )

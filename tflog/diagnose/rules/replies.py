@@ -6,9 +6,10 @@ import re
 from typing import Any
 
 from tflog.diagnose import wording
-from tflog.diagnose.case import Case, error_moment
+from tflog.diagnose.case import Case
 from tflog.diagnose.catalogue import kind
 from tflog.diagnose.findings import Finding, Step, command, counted, spoken
+from tflog.diagnose.moments import error_moment
 from tflog.diagnose.remote import ID_HINT, accepted_write
 
 _FAILED_OPERATION = re.compile(
@@ -44,16 +45,12 @@ def refusal(
     elif len(repeats) > 1:
         first, last = repeats[0].first.time, repeats[-1].last.time
         period = f" over {spoken(last - first)}" if first and last else ""
-        story = (
-            f"The API answered {answer or 'with an error'} {counted(len(repeats), 'time')}{period}, until the "
-            "provider gave up."
-        )
+        times = counted(len(repeats), "time")
+        story = f"The API answered {answer or 'with an error'} {times}{period}, until the provider gave up."
     else:
         story = f"The API answered {answer}." if answer else ""
-    said = case.api_message if case.reply else ""
-    if not said and case.failure.detail:
-        said = " ".join(case.failure.detail.partition("\n\n")[0].split())
-    story = " ".join(filter(None, [lead, story, f'The detail: "{said}"' if said and not case.reply else ""]))
+    detail = f'The detail: "{case.lead_detail}"' if case.lead_detail and not case.reply else ""
+    story = " ".join(filter(None, [lead, story, detail]))
     by_wording = bool(case.meaning and case.meaning[1])
     details.setdefault(
         "confidence",
@@ -62,14 +59,9 @@ def refusal(
     if in_failed_operation(case) and not case.reply:
         details["exchanges"] = case.calls[-1:]
     finding = case.finding(name, title, story, steps=steps, facts=facts or {}, **details)
-    symptom = (
-        "operation-failed"
-        if operation
-        else "timeout"
-        if len(repeats) > 1 and wording.says("timeout", case.own_words)
-        else ""
-    )
-    if symptom and symptom != name:
+    timed_out = len(repeats) > 1 and wording.says("timeout", case.own_words)
+    if operation or timed_out:
+        symptom = "operation-failed" if operation else "timeout"
         text = "The operation failed for this reason" if operation else "The timeout is only where the retries ended"
         finding.consequences.append(Finding(symptom, text, resource=case.address, chain=[error_moment(case.failure)]))
     return finding
@@ -129,16 +121,18 @@ def conflict(case: Case) -> Finding | None:
         return None
     holder = case.find(r"(?:being used|in use) by '?([^'\s]+[^'\s.])")
     if case.action == "delete" or holder or re.search("depend|not empty|in use", case.own_words):
-        title, steps = f"{case.doing} failed: it is still in use", [
-            Step(f"Remove or detach {holder or 'whatever still uses it'}, then run again. "
-"It may have been made outside Terraform."),
+        title = f"{case.doing} failed: it is still in use"
+        user = holder or "whatever still uses it"
+        steps = [
+            Step(f"Remove or detach {user}, then run again. It may have been made outside Terraform."),
             Step("If Terraform manages that too, add the missing dependency, so that it goes first."),
-        ]  # fmt: skip
+        ]
     else:
-        title, steps = f"{case.doing} conflicted with the object's current state", [
+        title = f"{case.doing} conflicted with the object's current state"
+        steps = [
             Step("Wait for any other change to the object to finish, then run again."),
             Step("If resources of this run collide on one parent, order them with depends_on."),
-        ]  # fmt: skip
+        ]
     return refusal(case, "conflict", title, steps, {"used by": holder})
 
 

@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 from datetime import datetime
 
-from tflog.diagnose.case import Case, error_moment
+from tflog.diagnose.case import Case
 from tflog.diagnose.catalogue import kind
-from tflog.diagnose.findings import Finding, Moment, Step, command, spoken
+from tflog.diagnose.findings import Finding, Step, command, spoken
+from tflog.diagnose.moments import error_moment, retry_moment
 
-UNSAVED = re.compile(r"Failed to (?:save|persist|write) state|Error saving state|Failed to serialize state")
+_UNSAVED = re.compile(r"Failed to (?:save|persist|write) state|Error saving state|Failed to serialize state")
 _UNUSABLE = re.compile(
     r"(?i)(?:failed to|error|unable to) (?:load|read|refresh|decode|get existing workspace|inspect|upload"
     r"|migrat)\w* (?:the |current |remote )?(?:state|workspace)"
@@ -58,11 +59,12 @@ def state_lock(case: Case) -> Finding | None:
             signature="release",
         )
     holder = info.get("Who", "")
+    other = f"Another run ({operation})" if operation else "Another run"
+    when = f" {spoken(age)} before this one gave up" if age else ""
     return case.finding(
         "state-lock",
         f"the state is locked{f' by {holder}' if holder else ''}",
-        f"Another run{f' ({operation})' if operation else ''} took the "
-        f"lock{f' {spoken(age)} before this one gave up' if age else ''}. This run changed nothing.",
+        f"{other} took the lock{when}. This run changed nothing.",
         resource=None,
         facts={
             "holder": holder,
@@ -93,7 +95,7 @@ def state_error(case: Case) -> Finding | None:
 
     An unsaved state comes before every other finding, because applying again would make duplicates.
     """
-    if UNSAVED.match(case.text):
+    if _UNSAVED.match(case.text):
         retries = case.run.said("retry")[-2:]
         status = f" The backend answered {retries[-1].values['status']}." if retries else ""
         kept = any("errored.tfstate" in failure.text for failure in case.run.failures)
@@ -104,10 +106,7 @@ def state_error(case: Case) -> Finding | None:
             + (" The true state is in errored.tfstate in the working folder." if kept else ""),
             resource=None,
             chain=[
-                *(
-                    Moment(f"{r.values['method']} {r.values['url']}", r.span, r.time, status=int(r.values["status"]))
-                    for r in retries
-                ),
+                *map(retry_moment, retries),
                 error_moment(case.failure)._replace(quote=" ".join(case.failure.detail.split())),
             ],
             signature="unsaved",
@@ -126,20 +125,12 @@ def state_error(case: Case) -> Finding | None:
     if not _UNUSABLE.search(case.text[:400]) or _blames_backend(case):
         return None
     if case.text.startswith("Saved plan"):
-        title, step = (
-            "the saved plan no longer fits the state",
-            Step("Make a new plan and apply that.", command(case.run, "plan")),
-        )
+        title = "the saved plan no longer fits the state"
+        step = Step("Make a new plan and apply that.", command(case.run, "plan"))
     elif "newer" in case.text:
-        title, step = (
-            "the state was written by a newer version",
-            Step("Use at least the version that last wrote this state."),
-        )
+        title = "the state was written by a newer version"
+        step = Step("Use at least the version that last wrote this state.")
     else:
-        title, step = (
-            "the state could not be read",
-            Step("Check the backend's settings, and restore the state from its last good version if it is damaged."),
-        )
-    return case.finding(
-        "state-error", title, " ".join(case.failure.detail.partition("\n\n")[0].split()), signature=title, steps=[step]
-    )
+        title = "the state could not be read"
+        step = Step("Check the backend's settings, and restore the state from its last good version if it is damaged.")
+    return case.finding("state-error", title, case.lead_detail, signature=title, steps=[step])

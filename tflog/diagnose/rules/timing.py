@@ -5,13 +5,15 @@ from __future__ import annotations
 import re
 
 from tflog.diagnose import wording
-from tflog.diagnose.case import Case, call_moments, start_moment
+from tflog.diagnose.case import Case
 from tflog.diagnose.catalogue import kind
 from tflog.diagnose.findings import Finding, Moment, Step, counted, listed, spoken
+from tflog.diagnose.moments import call_moments, start_moment
 from tflog.diagnose.remote import accepted_write, names_of
 from tflog.parse.addresses import without_keys
 from tflog.timeline.model import Operation
-from tflog.timeline.run import Run, provider_of
+from tflog.timeline.processes import provider_of
+from tflog.timeline.run import Run
 
 _PROPAGATION_SECONDS = 300
 _LONG_WAIT_SECONDS = 120
@@ -158,11 +160,8 @@ def hang(run: Run) -> Finding | None:
     waiting = [operation for operation in run.operations if operation.shown and not operation.completed]
     if open_calls:
         call = open_calls[0]
-        operation, since, what = (
-            call.operation,
-            call.first.time,
-            f"{call.method} {call.target} was sent and never answered",
-        )
+        operation, since = call.operation, call.first.time
+        what = f"{call.method} {call.target} was sent and never answered"
         chain = ([start_moment(operation)] if operation else []) + call_moments([call], [call])
     elif waiting or run.running_processes:
         busy = {provider[0] for process in run.running_processes if (provider := provider_of(process.path))}
@@ -177,7 +176,7 @@ def hang(run: Run) -> Finding | None:
             assert process.start
             what = f"The {listed(sorted(busy))} provider was started and never finished"
             chain = [Moment("provider starts", process.start, process.started)]
-        chain += _last_words(run)
+        chain += [Moment("last line: " + words.values["text"], words.span, words.time) for words in run.last_words]
     else:
         return None
     waited = max(run.ended - since if run.ended and since else 0, operation.elapsed or 0 if operation else 0)
@@ -214,7 +213,3 @@ def hang(run: Run) -> Finding | None:
             ),
         ],
     )
-
-
-def _last_words(run: Run) -> list[Moment]:
-    return [Moment("last line: " + words.values["text"], words.span, words.time) for words in run.last_words]

@@ -1,0 +1,67 @@
+"""The links that a finding's chain of events is made of."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import groupby
+
+from tflog.diagnose.findings import Moment
+from tflog.parse.events import Span, Statement
+from tflog.timeline.model import Exchange, Failure, Operation
+
+_MOST_LINKS = 6
+
+
+def start_moment(operation: Operation) -> Moment:
+    return Moment(f"{operation.action} starts", operation.start, operation.started)
+
+
+def error_moment(failure: Failure) -> Moment:
+    first, *rest = failure.spans
+    return Moment(
+        "Error: " + " ".join(failure.summary.split()).partition(" This is a bug in ")[0],
+        first,
+        failure.time,
+        proof=tuple(rest),
+    )
+
+
+def retry_moment(retry: Statement) -> Moment:
+    values = retry.values
+    return Moment(f"{values['method']} {values['url']}", retry.span, retry.time, status=int(values["status"]))
+
+
+def call_moments(calls: Sequence[Exchange], decisive: Sequence[Exchange] = ()) -> list[Moment]:
+    """One link for each stretch of like calls. Of many, the first, the decisive and the last are kept."""
+    stretches = [list(group) for _, group in groupby(calls, lambda e: (e.method, e.target, e.status, bool(e.error)))]
+    ranked = sorted(
+        range(len(stretches)),
+        key=lambda n: (not any(e in decisive for e in stretches[n]), n != _first_write(stretches), -n),
+    )
+    return [_call_moment(stretches[n], decisive) for n in sorted(ranked[:_MOST_LINKS])]
+
+
+def _first_write(stretches: list[list[Exchange]]) -> int:
+    return next((n for n, stretch in enumerate(stretches[:20]) if not stretch[0].is_read), 0)
+
+
+def _call_moment(stretch: list[Exchange], decisive: Sequence[Exchange]) -> Moment:
+    exchange = next((e for e in reversed(stretch) if e in decisive), stretch[-1])
+    times = f"{len(stretch)} × " if len(stretch) > 1 else ""
+    proof: list[Span] = []
+    quote = ""
+    if exchange in decisive:
+        if exchange.error:
+            quote = ": ".join(filter(None, [exchange.error.code, exchange.error.message]))
+        if exchange.response and exchange.response.body_span:
+            proof.append(exchange.response.body_span.head(12))
+        proof.append(exchange.first.span.head(1))
+    suffix = "" if exchange.response else " (no response)"
+    return Moment(
+        times + exchange.label + suffix,
+        exchange.last.span.head(1),
+        exchange.last.time,
+        quote,
+        exchange.status,
+        tuple(proof),
+    )
