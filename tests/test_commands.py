@@ -268,3 +268,10 @@ def test_an_unwritable_folder_is_named(tmp_path, monkeypatch):
     assert "cannot be written" in invoke("explain", FAILED, "-o", tmp_path / "no/such/file").stderr
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "gone"))
     assert f"cannot write a working copy in {tmp_path / 'gone'}" in invoke("explain", LATE).stderr
+
+
+def test_a_duration_known_only_from_a_dependant_is_an_upper_bound():
+    path = EXAMPLES / "healthy-critical-path.log"
+    row = next(row for row in data("stats", path)["runs"][0]["resources"] if row["name"] == "time_sleep.dns")
+    assert (row["inferred"], row["at_most"]) == (True, True)
+    assert "≤8.1 s" in tflog("timeline", path)

@@ -20,7 +20,7 @@ _EXCHANGE_TYPES = {
 }  # fmt: skip
 _OPERATION_TYPES = {
     "run": "int64", "resource": "string", "type": "string", "provider": "string", "action": "string", "start": "time",
-    "end": "time", "duration": "duration", "inferred": "bool", "failed": "bool", "calls": "int64",
+    "end": "time", "duration": "duration", "inferred": "bool", "at_most": "bool", "failed": "bool", "calls": "int64",
 }  # fmt: skip
 _VERSION = re.compile(r"v[0-9][\w.]{0,10}|[0-9]{4}-[0-9]{2}-[0-9]{2}|api[0-9]")
 _NOT_A_COLLECTION = {"apis", "apps", "providers", "sys", "actions", "rest", "ns"}
@@ -80,6 +80,7 @@ def operation_frame(analysis: Analysis, runs: dict[int, list[Activity]]) -> pd.D
             "end": activity.end,
             "duration": activity.seconds,
             "inferred": activity.inferred,
+            "at_most": activity.bounded,
             "failed": bool(activity.operation.failures),
             "calls": len(activity.calls),
         }

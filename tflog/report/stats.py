@@ -17,7 +17,7 @@ from tflog.report.document import location
 from tflog.report.frames import exchange_frame, operation_frame
 from tflog.report.page import Page, Piece
 from tflog.report.spreadsheet import as_csv
-from tflog.report.wording import headline
+from tflog.report.wording import duration, headline
 from tflog.timeline.activity import activities, critical_path
 from tflog.timeline.operations import duration_seconds
 from tflog.timeline.run import Run
@@ -47,6 +47,7 @@ def _run_stats(analysis: Analysis, number: int) -> Json:
             "action": step.operation.action,
             "seconds": round(step.seconds or 0, 3),
             "inferred": step.inferred,
+            "at_most": step.bounded,
             "alternatives": step.rivals,
         }
         for step in critical_path(run, found)
@@ -75,7 +76,9 @@ def _records(frame: pd.DataFrame) -> list[Json]:
 
 def _totals(operations: pd.DataFrame, by: str) -> list[Json]:
     groups = operations.groupby(by)
-    totals = groups.agg(count=("action", "size"), calls=("calls", "sum"), inferred=("inferred", "any"))
+    totals = groups.agg(
+        count=("action", "size"), calls=("calls", "sum"), inferred=("inferred", "any"), at_most=("at_most", "all")
+    )
     totals["seconds"] = groups["seconds"].sum(min_count=1)
     return _records(totals.rename_axis("name").reset_index().sort_values("seconds", ascending=False, kind="stable"))
 
@@ -116,15 +119,14 @@ def stats_csv(document: Json) -> str:
         for table in _TABLES
         for row in run[table]
     ]
-    return as_csv(["run", "table", "name", "seconds", "count", "calls", "errors", "median", "p95", "inferred"], rows)
+    return as_csv(
+        ["run", "table", "name", "seconds", "count", "calls", "errors", "median", "p95", "inferred", "at_most"], rows
+    )
 
 
 def render_stats(run: Json, top: int, width: int) -> Page:
     page = Page(width)
     page.line((headline(run) + (f" · {spoken(run['seconds'])}" if run["seconds"] else ""), "bold"))
-
-    def took(row: Json, key: str = "seconds") -> str:
-        return "?" if row[key] is None else "≈" * row.get("inferred", False) + spoken(row[key])
 
     def table(header: list[str], rows: list[list[Piece]], most: int = top) -> None:
         if rows:
@@ -133,8 +135,8 @@ def render_stats(run: Json, top: int, width: int) -> Page:
             if rows[most:]:
                 page.line((f"… and {len(rows) - most} more", "dim"))
 
-    table(["Phase", "Time"], [[row["name"], took(row)] for row in run["phases"]])
-    table(["Critical path", "Time"], [[row["resource"], took(row)] for row in run["critical_path"]], 100)
+    table(["Phase", "Time"], [[row["name"], duration(row)] for row in run["phases"]])
+    table(["Critical path", "Time"], [[row["resource"], duration(row)] for row in run["critical_path"]], 100)
     for row in run["critical_path"]:
         if row["alternatives"]:
             page.paragraph(
@@ -144,26 +146,31 @@ def render_stats(run: Json, top: int, width: int) -> Page:
             )
     table(
         ["Time lost to", "Calls", "Time"],
-        [[row["name"], str(row["count"]), took(row)] for row in run["time_lost"] if row["count"]],
+        [[row["name"], str(row["count"]), duration(row)] for row in run["time_lost"] if row["count"]],
     )
     for title, key in (("Provider", "providers"), ("Resource type", "resource_types"), ("Resource", "resources")):
         table(
             [title, "Operations", "Calls", "Time"],
-            [[row["name"], str(row["count"]), str(row["calls"]), took(row)] for row in run[key]],
+            [[row["name"], str(row["count"]), str(row["calls"]), duration(row)] for row in run[key]],
         )
     endpoints: list[list[Piece]] = [
-        [row["name"], str(row["count"]), str(row["errors"]), took(row, "median"), took(row, "p95")]
+        [
+            row["name"],
+            str(row["count"]),
+            str(row["errors"]),
+            *(duration({"seconds": row[key]}) for key in ("median", "p95")),
+        ]
         for row in run["endpoints"]
     ]
     table(["Endpoint", "Calls", "Errors", "Median", "p95"], endpoints)
-    table(["Silence", "Time"], [[f"after line {row['line']}", took(row)] for row in run["silences"]])
+    table(["Silence", "Time"], [[f"after line {row['line']}", duration(row)] for row in run["silences"]])
     page.gap()
     if run["seconds"] is None:
         page.paragraph("The input has no clock; a debug log (TF_LOG=DEBUG) has one on every line.", style="dim")
     else:
         page.paragraph(
-            "Times of resources overlap, so their sums can exceed the run's. ≈ marks an inferred end: "
-            "only TRACE logs the true one.",
+            "Times of resources overlap, so their sums can exceed the run's. "
+            "≈ is inferred, and ≤ an upper bound: only TRACE logs a resource's end.",
             style="dim",
         )
     return page

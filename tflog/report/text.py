@@ -114,9 +114,9 @@ def _cause(page: Page, document: Json, run: Json, cause: Json) -> None:
         ticket["request_id"] or cause["kind"] in ("server-error", "operation-failed")
     ):
         request = ticket["request_id"] and f"request id {ticket['request_id']}"
-        page.paragraph(
-            " · ".join(filter(None, [ticket["time"], ticket["operation"], request])), 2, "dim", "For the vendor: ", 4
-        )
+        lead = "For the vendor: "
+        for number, item in enumerate(filter(None, [ticket["time"], request, ticket["operation"]])):
+            page.line((f"  {' ' * len(lead) if number else lead}{clipped_inside(item, page.width - 18)}", "dim"))
     page.paragraph(cause["fingerprint"], 2, "dim", "Fingerprint: ")
 
 

@@ -12,7 +12,7 @@ from tflog.diagnose.findings import counted, spoken
 from tflog.diagnose.rules.notes import setbacks
 from tflog.report import Json
 from tflog.report.page import Page
-from tflog.report.wording import clipped_inside
+from tflog.report.wording import clipped_inside, duration
 from tflog.timeline.activity import Activity, activities, critical_path
 from tflog.timeline.model import Exchange
 from tflog.timeline.waits import period, polls
@@ -61,6 +61,7 @@ def waterfall(
             "end": at(activity.end),
             "seconds": activity.seconds,
             "inferred": activity.inferred,
+            "at_most": activity.bounded,
             "failed": bool(operation.failures) or (operation.address in blamed and operation.action != "read"),
             "critical": activity in critical,
             "marks": [[kind, at(start), at(end)] for kind, (start, end) in marks if start and end],
@@ -138,9 +139,12 @@ def render_waterfall(data: Json, with_calls: bool, width: int) -> Page:
         )
     for row in rows:
         sign = {"create": "+", "update": "~", "delete": "-"}.get(row["action"], " ")
-        took = "?" if row["seconds"] is None else "≈" * row["inferred"] + spoken(row["seconds"])
         draw(
-            f"{'*' if row['critical'] else ' '}{sign} {row['label']}", row, "work", took, "red" if row["failed"] else ""
+            f"{'*' if row['critical'] else ' '}{sign} {row['label']}",
+            row,
+            "work",
+            duration(row),
+            "red" if row["failed"] else "",
         )
         for rpc, calls in _by_rpc(row["calls"] if with_calls else []).items():
             if rpc:
@@ -154,7 +158,7 @@ def render_waterfall(data: Json, with_calls: bool, width: int) -> Page:
         page.paragraph(
             f"{counted(data['left_out'], 'shorter operation')} not shown; --all shows every one.", style="dim"
         )
-    page.paragraph("░ polling · ▒ retries · ✖ failed · * critical path · ≈ end inferred", style="dim")
+    page.paragraph("░ polling · ▒ retries · ✖ failed · * critical path · ≈ inferred · ≤ at most", style="dim")
     return page
 
 

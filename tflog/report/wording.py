@@ -75,6 +75,13 @@ def pretty_body(body: str) -> str:
         return re.sub(r"(</[\w:]+>|/>)(?=<)|(<[\w:][^<>]*>)(?=<\w)", "\\g<0>\n", body) if body.startswith("<") else body
 
 
+def duration(row: Json) -> str:
+    """With a sign for how well its end is known."""
+    if row["seconds"] is None:
+        return "?"
+    return ("≤" if row.get("at_most") else "≈" if row.get("inferred") else "") + spoken(row["seconds"])
+
+
 def headline(run: Json) -> str:
     verb = run["command"] or "run"
     if run["outcome"] != "succeeded":

@@ -181,9 +181,9 @@ def _describe(case: Case, calls: _Calls, gone: Statement | None, dropped: bool, 
         caveat = _caveat(misses, read)
         steps = [
             Step(
-                f"Check whether {name} exists now. It does: the API was slow to show it, and the provider should wait "
-                "longer for this read. It does not: the create does not make what the provider reads, or something "
-                "removed it, and rerunning will not help."
+                f"Check whether {name} exists now. If it does, the API was slow to show it, and the provider should "
+                "wait longer for this read. If not, the create does not make what the provider reads, or something "
+                "removed it: rerunning will not help."
             ),
             restore,
         ]
