@@ -42,6 +42,31 @@ def test_by_place(place, redacted):
 
 
 @pytest.mark.parametrize(
+    "place",
+    [
+        '{"adminPassword": {"value": "§"}}', '{"secrets": [{"name": "db", "size": 1, "value": "§"}]}', '{"passwords": ["§"]}',
+        '{"secureJsonData": {"headerValue1": "§"}}', '{"DB_PASSWORD_PROD": "§"}', '{"password2": "§"}', '{"authKey1": "§"}',
+        "run --password § --now", "curl -u admin:§ https://a.example", "curl -H 'X-Api-Key: §' https://a.example",
+        r'"curl -H \"Authorization: Basic §\" https://a.example"',
+    ],
+)  # fmt: skip
+def test_in_containers_longer_names_and_command_lines(place, redacted):
+    assert redacted(place.replace("§", S)) == place.replace("§", "{redacted-1}")
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        '{"ACME_KEY": "§"}', "Acme-Key: §", '{"key": "§"}', '{"key1": "§"}', '{"api_keys": ["§"]}', '{"tokens": ["§"]}',
+        "API_TOKEN_CI=§", "https://§@git.example/a.git",
+    ],
+)  # fmt: skip
+def test_a_weak_name_needs_a_value_that_looks_generated(place, redacted):
+    assert redacted(place.replace("§", "f3Kq9ZxB71mWc0Td58Lp")) == place.replace("§", "{redacted-1}")
+    assert redacted(chosen := place.replace("§", "billing-reports-2024-eu")) == chosen
+
+
+@pytest.mark.parametrize(
     "secret",
     [
         "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxMjM0In0.c2lnbmF0dXJl",
@@ -117,6 +142,8 @@ def test_a_secret_of_one_input_is_masked_in_the_other(log):
         "X-Request-Id: 59f8a1b2-aaaa", "oauth2: cannot fetch token: 400 Bad Request", '"arn:aws:secretsmanager:eu-west-1:123456789012:secret:app-AbCdEf"',
         '{"key": "colour", "value": "dark-blue-7"}', '{"kind": "ConfigMap", "data": {"level": "debug-7"}}', 'password = var.db_password',
         '{"publicKey": "ssh-rsa AAAA1234", "has_password": true}', "zone asia-east1, alice@acme.example",
+        'http_tokens = "optional"', '{"PASSWORD_POLICY": "strict-7"}', '{"key": "builds/0a1b2c3d4e5f6a7b8c9d.zip"}',
+        '{"kms_key": "0a1b2c3d-0000-4000-8000-4e5f6a7b8c9d"}', "the --password option is required", "docker run -u 1000:1000 app",
     ],
 )  # fmt: skip
 def test_what_diagnosis_needs_stays(text, redacted):

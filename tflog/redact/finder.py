@@ -7,7 +7,8 @@ from functools import cache
 
 from ahocorasick_rs import BytesAhoCorasick, MatchKind
 
-from tflog.redact.places import LEADS_TO_VALUE, NAME_CLOSERS, NAME_ENDINGS, Found, by_place
+from tflog.redact.names import CLOSERS, ENDINGS, LEADS_TO_VALUE
+from tflog.redact.places import Found, by_place
 from tflog.redact.shapes import PEM_OPENING, SHAPES, by_shape, passwords_before_hosts
 
 # These also begin or end innocent words, so they are searched for with what follows a name.
@@ -19,8 +20,8 @@ _QUIET = [b"signature=*", b'authorization="aws4', b"credential=akia", b"credenti
 @cache
 def _searches() -> list[tuple[BytesAhoCorasick, list[bytes]]]:
     """Each with what its patterns stand for. Up to 64 patterns a search uses SIMD, so three are faster than one."""
-    short = {ending + closer: ending for ending in _SHORT_ENDINGS for closer in NAME_CLOSERS}
-    long = {ending: ending for ending in NAME_ENDINGS if ending not in _SHORT_ENDINGS} | dict.fromkeys(_QUIET, b"")
+    short = {ending + closer: ending for ending in _SHORT_ENDINGS for closer in CLOSERS}
+    long = {ending: ending for ending in ENDINGS if ending not in _SHORT_ENDINGS} | dict.fromkeys(_QUIET, b"")
     shapes = {opening: opening for opening in [*SHAPES, PEM_OPENING]} | {b"akia*": b"", b"asia*": b""}
     return [
         (BytesAhoCorasick(list(table), MatchKind.LeftmostLongest), list(table.values()))
@@ -33,7 +34,7 @@ def find_secrets(text: bytes) -> Iterator[Found]:
     *names, (shapes, openings) = _searches()
     for automaton, endings in names:
         for index, start, _ in automaton.find_matches_as_indexes(lower):
-            if (ending := endings[index]) and LEADS_TO_VALUE.match(lower, start + len(ending)):
+            if (ending := endings[index]) and LEADS_TO_VALUE.match(text, start + len(ending)):
                 yield from by_place(text, lower, start, start + len(ending), ending)
     covered = 0
     for index, start, _ in shapes.find_matches_as_indexes(lower):

@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from tflog.redact import names
+
 
 class Found(NamedTuple):
     start: int
@@ -14,38 +16,6 @@ class Found(NamedTuple):
     name: str = ""
 
 
-# How a secret field's name ends, and what it holds.
-NAME_ENDINGS = {
-    b"password": "password", b"passwd": "password", b"pwd": "password", b"passphrase": "password", b"pass": "password",
-    b"password_wo": "password", b"passwordhash": "password", b"password_hash": "password",
-    b"secret": "secret", b"secretstring": "secret", b"secret_string": "secret", b"secrettext": "secret",
-    b"secretbinary": "secret", b"secretvalue": "secret", b"secret_value": "secret", b"secret_data": "secret",
-    b"secret_id": "secret", b"plaintext": "secret", b"plaintext_value": "secret", b"assertion": "token",
-    b"userdata": "secret", b"user_data": "secret", b"customdata": "secret", b"custom_data": "secret",
-    b"token": "token", b"jwt": "token", b"auth": "token", b"authorization": "token", b"cookie": "cookie",
-    b"credential": "secret", b"credentials": "secret", b"kubeconfig": "secret", b"kube_config_raw": "secret",
-    b"connectionstring": "secret", b"connection_string": "secret",
-    b"key": "key", b"keydata": "key", b"key-data": "key", b"keymaterial": "key", b"key_pem": "key", b"key_base": "key",
-    b"signature": "signature", b"sig": "signature",
-    b"value": "", b"data": "", b"stringdata": "",  # secret or not by their neighbours
-}  # fmt: skip
-NAME_CLOSERS = [b'"', b"=", b":", b"\\", b">", b"'", b"  ", b" ="]
-
-# A cheap first test of what follows a name: a separator, then a value that the provider has not masked itself.
-LEADS_TO_VALUE = re.compile(rb"""(?<!:secret)(?<!metadata)(?:(?:\\*+["'])?[ \t]*+[:=](?!"?\*\*)|>|\\u003e)""")
-
-_REVERSED_NAME = re.compile(rb"[\w.-]*")
-_SECRET_KEY = re.compile(
-    rb"(?:api|access|secret|private|account|shared|master|primary|secondary|licen[cs]e|encryption|signing|auth|client"
-    rb"|app|application|storage|subscription|routing|integration|service|functions|admin|customer|sas|session|unseal"
-    rb"|tls|write)"
-    rb"[_.-]?key(?:-?data|_pem|_base)?$|keymaterial$"
-)
-_NOT_SECRET = re.compile(
-    rb"(?:next|page|continuation|pagination|starting|request|idempotency|creation|change|lock|sync|skip"
-    rb"|delta)[_-]?token$"
-    rb"|^clienttoken$|(?:by|com|sur)pass$|oauth$|[a-z]sig$|^(?:old)?pwd$|amz-credential$|public"
-)
 _SEPARATOR = re.compile(
     rb"""(?P<closed>\\*+["'])?[ \t]*+(?P<sign>=>|[:=])(?P<gap>[ \t]*+)(?:\[\]string\{|\[(?=\\*+")|cty\.StringVal\()?"""
 )
@@ -76,40 +46,37 @@ _MARKS_VALUE = re.compile(
 )
 _SECRET_CALL = re.compile(rb"(?:/secrets?/|listKeys|list\w*Credential)")
 _REQUEST_LINE = re.compile(rb"(?:GET|PUT|POST|PATCH) (\S+) HTTP/|Response for (\S+)|tf_http_req_uri=(\S+)")
-_OPENS_MAP = re.compile(rb'(?:\\*+")?:[ \t]*+(?:map\[string\](?:string|\[\]uint8|interface \{\}))?\{')
+_OPENS = re.compile(rb'(?:\\*+")?:[ \t]*+(?:map\[string\](?:string|\[\]uint8|interface \{\}))?[{\[]')
 _OBJECT_KIND = re.compile(
     rb'kind\\*+": ?\\*+"(\w+)|v1\.(Secret|ConfigMap)\{|/(secrets|configmaps)\b|/v1/(secret|kv)\w*/|(lease_duration)'
 )
-_ENTRY = re.compile(rb'(\\*+")[\w./-]{1,253}\1: ?(?:(\\*+")|\[\]uint8\{([^}\n]*+)\}|(\{))|(\})')
+# In a container: a string with or without its key, Go's bytes, or a bracket.
+_ENTRY = re.compile(
+    rb'(?:(\\*+")(?P<key>[\w./-]{1,253})\1 ?: ?)?'
+    rb'(?:(?P<quote>\\*+")|(?P<bytes>\[\]uint8\{)|(?P<opens>[{\[])|(?P<closes>[}\]])|(?(key)|(?!)))'
+)
+_IN_HEADER_OPTION = re.compile(rb"""(?:-H|--header) (\\*+["'])$""")
+_DEEPEST = 5
 
 
 def by_place(text: bytes, lower: bytes, start: int, end: int, ending: bytes) -> Iterator[Found]:
-    """`text[start:end]` is one of NAME_ENDINGS, perhaps at the end of a name."""
-    reach = _REVERSED_NAME.match(lower[max(0, start - 60) : start][::-1])
-    start -= reach.end() if reach else 0
-    if lower[start - 1 : start + 1] in (b"\\n", b"\\t"):
-        start += 1
-    elif lower[start - 1 : start + 3] == b"\\u00":  # JSON logs escape <, > and &
-        start += 5
-    name, kind = lower[start:end], NAME_ENDINGS[ending]
+    """`text[start:end]` is one of the names' ENDINGS, perhaps within a longer name."""
+    start, end = names.extent(text, lower, start, end)
+    name = lower[start:end]
     if ending in (b"data", b"stringdata"):
         if name == ending:
             yield from _in_data(text, start, end)
-        return
-    if ending == b"value":
+    elif ending == b"value":
         if name == ending:
-            yield from (
-                found for found in _values(text, start, end, name, "secret") if _is_marked(text, start, found.end)
-            )
-        return
-    if (
-        kind == "key"
-        and not _SECRET_KEY.search(name)
-        and not (name == b"key" and text[max(0, start - 6) : start].endswith((b"?", b"&", b"\\u0026")))
-    ):
-        return
-    if not _NOT_SECRET.search(name):
-        yield from _values(text, start, end, name, kind)
+            found = _values(text, start, end, name, "secret")
+            yield from (value for value in found if _is_marked(text, start, value.end))
+    elif sure := names.sureness(text, start, name, ending):
+        kind = names.ENDINGS[ending]
+        for value in _values(text, start, end, name, kind):
+            if sure == "always" or names.looks_generated(text[value.start : value.end]):
+                yield value
+        if sure == "always" or kind != "key":
+            yield from _in_container(text, start, end, name, kind)
 
 
 def _values(text: bytes, start: int, end: int, name: bytes, kind: str) -> Iterator[Found]:
@@ -153,6 +120,8 @@ def _bare(text: bytes, start: int, name: bytes, separator: re.Match[bytes]) -> t
         found = (_IN_ARGUMENT if argument else _BARE).match(text, at)
     elif separator["closed"] or separator["sign"] != b":" or b"." in name:
         return None
+    elif option := _IN_HEADER_OPTION.search(before):  # curl -H 'X-Api-Key: ...'
+        return _quoted(text, at, option[1])
     elif not separator["gap"]:  # Go's %+v
         found = _BARE.match(text, at) if before[-1:] in (b" ", b"{", b"[") else None
         return (at, at + len(found[0].rstrip(b"}],"))) if found else None
@@ -188,7 +157,7 @@ def _is_marked(text: bytes, start: int, end: int) -> bool:
 
 def _in_data(text: bytes, start: int, end: int) -> Iterator[Found]:
     """A secret's payload, and every entry of a Kubernetes Secret or a Vault secret."""
-    opening = _OPENS_MAP.match(text, end)
+    opening = _OPENS.match(text, end)
     if not opening:
         if b"payload" in text[max(0, start - 200) : start]:
             yield from _values(text, start, end, b"data", "secret")
@@ -198,12 +167,28 @@ def _in_data(text: bytes, start: int, end: int) -> Iterator[Found]:
     nearest = min(signs, key=lambda sign: abs(sign.start() - start), default=None)
     if not nearest or nearest[nearest.lastindex or 0].lower() not in (b"secret", b"secrets", b"kv", b"lease_duration"):
         return
-    at, depth = opening.end(), 1
-    while depth and (entry := _ENTRY.search(text, at, at + 400)):
+    yield from (Found(first, last, "secret") for _, first, last in _entries(text, opening.end()))
+
+
+def _in_container(text: bytes, start: int, end: int, name: bytes, kind: str) -> Iterator[Found]:
+    """Under a secret name: the `value` of an object or of each in a list, and a list's own generated strings."""
+    if opening := _OPENS.match(text, end):
+        for key, first, last in _entries(text, opening.end()):
+            if name in names.WHOLLY_SECRET or (
+                key.lower() == b"value" if key else kind == "password" or names.looks_generated(text[first:last])
+            ):
+                yield Found(first, last, kind, text[start:end].decode())
+
+
+def _entries(text: bytes, at: int) -> Iterator[tuple[bytes, int, int]]:
+    """The key and the extent of each string in the object or list that opened just before."""
+    depth = 1
+    while 0 < depth <= _DEEPEST and (entry := _ENTRY.search(text, at, at + 400)):
         at = entry.end()
-        depth += bool(entry[4]) - bool(entry[5])
-        if entry[2] or entry[3]:
-            first, last = _quoted(text, at, entry[2]) if entry[2] else entry.span(3)
-            at = last + len(entry[2] or b"}")
+        depth += bool(entry["opens"]) - bool(entry["closes"])
+        if entry["quote"] or entry["bytes"]:
+            closer = entry["quote"] or b"}"
+            first, last = _quoted(text, at, closer)
+            at = last + len(closer)
             if first < last and not _NO_SECRET.match(text, first, last):
-                yield Found(first, last, "secret")
+                yield entry["key"] or b"", first, last

@@ -6,7 +6,10 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
+from tflog.redact.names import looks_generated
 from tflog.redact.places import Found
+
+_OPTION_VALUE = rb"""[\w-]+ \\*+["']?(?![-$<{*]|[a-z]+\b(?![\w!@#%^&*.-]))([^\s"'\\]{6,}+)"""
 
 # The lower-case opening that is searched for, then the kind and the whole shape. Group 1, if any, is the secret.
 SHAPES: dict[bytes, tuple[str, bytes]] = {
@@ -20,6 +23,8 @@ SHAPES: dict[bytes, tuple[str, bytes]] = {
     b"github_pat_": ("token", rb"github_pat_\w{20,}"),
     b".atlasv1.": ("token", rb"\.atlasv1\.([\w-]{30,})"),
     b"hooks.slack.com/services/": ("secret", rb"hooks\.slack\.com/services/(\w+/\w+/\w+)"),
+    b"/api/webhooks/": ("secret", rb"/api/webhooks/[0-9]+/([\w-]{20,})"),
+    b"telegram.org/bot": ("token", rb"telegram\.org/bot([0-9]+:[\w-]{20,})"),
     b"ls0tls1crudjti": ("private key", rb"LS0tLS1CRUdJTi(?:BSU0EgUFJJ|BQUklW|BFQyBQUkl|BPUEVOU1NI)[\w+/]+=*"),
     **dict.fromkeys([b"ghp_", b"gho_", b"ghs_", b"ghu_", b"ghr_"], ("token", rb"gh[opsur]_\w{30,}")),
     **dict.fromkeys([b"glpat-", b"glrt-", b"gldt-", b"glptt-"], ("token", rb"gl\w+-[\w.-]{19,}\w")),
@@ -29,6 +34,11 @@ SHAPES: dict[bytes, tuple[str, bytes]] = {
         [b"sk_live_", b"rk_live_", b"whsec_", b"dop_v1_", b"glsa_", b"npm_"], ("token", rb"[a-z_1]+_[A-Za-z0-9_]{24,}")
     ),
     **dict.fromkeys([b"sk-proj-", b"sk-ant-", b"pypi-age"], ("key", rb"[\w-]{40,}")),
+    **dict.fromkeys([b"?code=", b"&code="], ("key", rb".code=([\w%.=-]{30,})")),
+    # Command lines, as provisioners and pipelines hold them.
+    **dict.fromkeys([b"--password ", b"--client-secret "], ("password", _OPTION_VALUE)),
+    **dict.fromkeys([b"--token ", b"--api-key "], ("token", _OPTION_VALUE)),
+    **dict.fromkeys([b" -u ", b"--user "], ("password", rb""" ?-[\w-]+ \\*+["']?[\w.@-]++:([^\s"'\\${]{6,}+)""")),
 }
 PEM_OPENING = b"-----begin "
 
@@ -40,6 +50,7 @@ _PEM_PIECE = re.compile(rb"\\[nr]|([A-Za-z0-9+/]{20,}+=*+)")
 # An @ that is no field name, Go module version or image digest.
 _BEFORE_HOST = re.compile(rb"""@(?<![ "]@)(?!v[0-9]+\.|sha256:)[\w\[]""")
 _URL_PASSWORD = re.compile(rb"""://[^\s:/@"'\\]{0,100}+:([^\s/"\\]++)$""")
+_URL_USER = re.compile(rb"://([\w.-]++):?$")
 _DSN_PASSWORD = re.compile(rb"""[^\s:"']:([^\s"]{1,200}+)$""")
 
 
@@ -56,12 +67,14 @@ def by_shape(text: bytes, start: int, opening: bytes) -> Iterator[Found]:
 
 
 def passwords_before_hosts(text: bytes) -> Iterator[Found]:
-    """scheme://user:password@host, and MySQL's user:password@tcp(host)."""
+    """scheme://user:password@host, scheme://token@host, and MySQL's user:password@tcp(host)."""
     for host in _BEFORE_HOST.finditer(text):
         pattern = _DSN_PASSWORD if text.startswith(b"@tcp(", host.start()) else _URL_PASSWORD
         found = pattern.search(text, max(0, host.start() - 400), host.start())
         if found and found[1].strip(b"x*") and not found[1].startswith((b"{redacted", b"${")):
             yield Found(*found.span(1), "password", "URL")
+        elif (user := _URL_USER.search(text, max(0, host.start() - 200), host.start())) and looks_generated(user[1]):
+            yield Found(*user.span(1), "token", "URL")
 
 
 def _private_key(text: bytes, start: int) -> Iterator[Found]:
