@@ -291,3 +291,37 @@ def test_it_says_how_much_was_not_understood(log):
     assert "of the lines are in no format" in " ".join(
         last_run(log(BANNER + "some other program talks here\n" * 20))["missing"]
     )
+
+
+@pytest.mark.parametrize(
+    ("error", "kind"),
+    [
+        ('No valid credential sources found: Get "http://metadata.example/": dial tcp: no route to host', "auth-failed"),
+        ("connecting: Access denied for user 'a' (using password: YES)", "auth-failed"),
+        ("getting credentials: exec: executable acme failed with exit code 255", "auth-failed"),
+        ("creating widget: status 401 Unauthorized: This region has quota of 0 instances", "quota-exceeded"),
+        ("creating widget: status 422: this will exceed your widget limit", "quota-exceeded"),
+        ("pulling: You have reached your pull rate limit.", "rate-limited"),
+        ("creating widget: status 400: Account is not found. Billing must be enabled", "api-disabled"),
+        ('updating widget: Widget "a" is invalid: spec: Forbidden: updates to it are forbidden', "invalid-request"),
+        ('creating widget: admission webhook "w" denied the request: path is already defined', "invalid-request"),
+        ("creating widget: status 400: InvalidRequest: one with this name is scheduled for deletion", "conflict"),
+        ("deleting widget: the group still contains widgets", "conflict"),
+        ("creating widget: InvalidParameterValue: Invalid AuthToken provided. status code: 400", "invalid-request"),
+        ("creating widget: ValidationException: The certificate has expired. StatusCode: 400", "invalid-request"),
+        ("creating widget: InvalidInput: Duplicate tag keys found. status code: 400", "invalid-request"),
+        ("creating widget: polling failed: the API returned the following error: curl: Connection refused", "operation-failed"),
+        ("running the program: jq: command not found", "unclassified"),
+        ("creating widget: name is already used", "already-exists"),
+        ("Cannot import non-existent remote object", "not-found"),
+        ("Failed to read variables file: a.tfvars does not exist", "config-error"),
+    ],
+)  # fmt: skip
+def test_the_deciding_words_win_over_misleading_ones(error, kind, log):
+    assert causes(last_run(log(box(error))))[0]["kind"] == kind
+
+
+def test_a_connection_that_the_server_could_not_make_is_not_the_clients_trouble(log):
+    said = "the health check got connection refused"
+    text = accepted_then(f'{{"done": true, "error": {{"message": "{said}"}}}}', f"creating widget: {said}")
+    assert causes(last_run(log(text)))[0]["kind"] == "operation-failed"

@@ -121,12 +121,13 @@ class Case:
     @cached_property
     def meaning(self) -> tuple[str, bool] | None:
         """What went wrong, by the API's own words if they tell, else by Terraform's."""
-        own = wording.meaning(self.own_words, self.status)
-        if (own and own[0] in ("tls-error", "network-error")) or not (self.reply and self.reply.error):
+        quotes_reply = len(self.api_message) > 10 and self.api_message[:60] in self.text
+        own = wording.meaning(self.own_words, self.status, quotes_reply)
+        if (own and own[0] in wording.CONNECTION_KINDS) or not (self.reply and self.reply.error):
             return own
         if self.reply.error.is_page and (self.reply.status or 0) < 400:
             return "bad-response", True
-        api = wording.meaning(wording.plain_words(f"{self.code}: {self.api_message}"), self.status)
+        api = wording.meaning(wording.plain_words(f"{self.code}: {self.api_message}"), self.status, True)
         is_specific = own and own[1] and own[0] not in ("timeout", "invalid-request")
         return own if not api or (is_specific and (not api[1] or api[0] == "invalid-request")) else api
 

@@ -8,6 +8,16 @@ from functools import cache
 
 from tflog.timeline.model import Exchange
 
+# These decide whatever the status and the other words say. A search for credentials fails as a network error, and
+# Kubernetes calls an immutable field "Forbidden".
+_DECISIVE = {
+    "auth-failed": r"no valid credential|could not find default credentials|getting credentials: exec|using password:"
+    r"|required token|get shared config profile",
+    "api-disabled": r"billing must be enabled|billing account\b.{0,60}(?:disabled|closed)",
+    "quota-exceeded": r"has (?:a )?quota of \d",
+    "conflict": r"scheduled for deletion|is being (?:terminated|deleted)",
+    "invalid-request": r"is invalid: \[?(?:spec|metadata|data)\b|admission webhook.{0,20}denied the request",
+}
 # In order: the first kind with a matching phrase wins, so the specific stand before the general.
 _MEANINGS = {
     "tls-error": [
@@ -31,15 +41,16 @@ _MEANINGS = {
         r"\b(?:api|service|feature|billing)\b[^.:]{0,60} (?:is|has been|are) (?:not enabled|disabled|not activated)",
     ],
     "rate-limited": [
-        r"throttl(?:ed|ing)|too many requests|slow down|request limit exceeded|throughput exceeded",
+        r"throttl(?:ed|ing)|too ?many ?requests|slow down|request limit exceeded|throughput exceeded",
         r"rate (?:limit )?exceeded|rate limit(?:ed| of| reached| hit| token|$)"
-        r"|(?:secondary|exceeded\b.{0,30}) rate limit",
+        r"|(?:secondary|(?:exceeded|reached)\b.{0,30}) rate limit",
         r"quota exceeded.{0,200}per (?:minute|second|100 seconds)",
     ],
     "quota-exceeded": [
         r"quota\b.{0,80}(?:exceed|reached|exhausted)|\b(?:exceed\w*|over|insufficient|out of)\b.{0,80}quota",
         r"limits? (?:were |was )?(?:exceeded|reached)|limit\b.{0,30}has been reached",
-        r"maximum (?:allowed )?(?:number|amount) of (?!char)|(?:reached|exceeded?)\b.{0,40}\blimit\b(?! of \d+ char)",
+        r"maximum (?:allowed )?(?:number|amount) of (?!char)",
+        r"(?:reached|exceed(?:s|ed)?)\b.{0,40}\blimit\b(?! of \d+ char)",
         r"too many (?!redirects|results|open files|arguments|errors|retries|connections)\w+s\b",
     ],
     "auth-failed": [
@@ -48,7 +59,7 @@ _MEANINGS = {
         r"signature does not match|incomplete signature|invalid signature|aadsts\d",
         r"unauthenticated|unauthori[sz]ed\b(?! operation| to)|bad credentials|auth failure|login failed",
         r"authentication (?:failed|error|required|failure)|cannot fetch token|could not acquire access token",
-        r"no (?:valid )?credential|could not find default credentials|az login|provide credentials",
+        r"no credential|az login|provide credentials",
         r"(?:failed|unable) to (?:authenticate|refresh cached|get credentials|build authorizer)",
         r"credentials?\b.{0,30}(?:expired|missing|not (?:found|set|valid))",
     ],
@@ -62,18 +73,18 @@ _MEANINGS = {
     ],
     "already-exists": [
         r"already (?:exists?|been taken|taken|own|registered|defined|managed|present)|\w exists exception",
-        r"name\b.{0,60}(?:is taken|(?:already|still) in use)|\bduplicate\b|must be unique|is not unique",
-        r"needs to be imported",
+        r"name\b.{0,60}(?:is taken|already used|(?:already|still) in use)|must be unique|is not unique",
+        r"\bduplicate\b(?! (?:tag|index|attribute|field)s?\b)|needs to be imported",
     ],
     "conflict": [
         r"dependency violation|dependent object|has dependencies|delete conflict|\bis not empty|\w not empty\b",
-        r"\bin use\b|being used|still (?:attached|associated|referenced)|scope locked",
+        r"\bin use\b|being used|still (?:attached|associated|referenced|contains)|objects depend on|scope locked",
         r"another operation|operation\b.{0,40}in progress|operation aborted|conflicting (?:conditional )?operation",
         r"concurrent (?:modification|update|operation|policy|change|request)|(?:etag|version) mismatch",
-        r"object has been modified|cannot be fulfilled|(?:invalid|incorrect) (?:\w+ ){1,2}state\b",
+        r"resource not ready|object has been modified|cannot be fulfilled|(?:invalid|incorrect) (?:\w+ ){1,2}state\b",
     ],
     "not-found": [
-        r"not found|no such (?!file)|does ?n[o']t exist|non existent|no longer exists"
+        r"not found|no such (?!file)|does ?n[o']t exist|non.existent|no longer exists"
         r"|could(?: not|n't) (?:be )?f(?:i|ou)nd",
         r"empty result|returned no results|no matching|no matches for kind|could not resolve to",
     ],
@@ -94,7 +105,7 @@ _MEANINGS = {
 # Words of the client itself that would pass for the API's.
 _NOT_OF_THE_API = re.compile(
     r"(?i)(?:exceeded|reached) max(?:imum)? (?:number of )?(?:attempts|retries)"
-    r"|\b(?:open|mkdir|stat) \S+: permission denied"
+    r"|\b(?:open|mkdir|stat) \S+: permission denied|(?:command|executable file) not found"
 )
 _BY_STATUS = {
     400: "invalid-request",
@@ -122,6 +133,11 @@ _ALLOWED = {
     404: {"not-found", "api-disabled"},
     429: {"rate-limited", "quota-exceeded"},
 }
+# Once a server has answered, words about a connection are about one of its own. In a complaint about a parameter,
+# so are words about a token.
+CONNECTION_KINDS = ("network-error", "tls-error")
+_ANSWERED = re.compile(r"(?:api|service) returned (?:an|the following) error")
+_ABOUT_A_PARAMETER = re.compile(r"invalid (?:parameter|input)|validation (?:exception|error)")
 
 _NAMES = re.compile(
     r"""https?://\S+|arn:\S+|"[^"\s]*"|'[^'\s]{5,}'|`[^`\s]*`|\([^()\s]*\)|\b[a-z0-9]+(?:[_/][\w.-]+)+\.\S+"""
@@ -164,15 +180,21 @@ def says(kind: str, words: str) -> bool:
     return bool(_pattern(kind).search(words))
 
 
-def meaning(words: str, status: int | None) -> tuple[str, bool] | None:
-    """The kind of error, and whether the wording says so or only the status does."""
-    allowed = _ALLOWED.get(status or 0)
+def meaning(words: str, status: int | None, answered: bool = False) -> tuple[str, bool] | None:
+    """The kind of error, and whether the wording says so or only the status does. `answered`: a server's own words."""
+    if decided := next((kind for kind, phrases in _DECISIVE.items() if re.search(phrases, words)), None):
+        return decided, True
+    allowed = set(_ALLOWED.get(status or 0, _MEANINGS))
+    if _ABOUT_A_PARAMETER.search(words) and status not in (401, 403):
+        allowed -= {"auth-failed", *CONNECTION_KINDS}
+    elif answered or _ANSWERED.search(words):
+        allowed -= set(CONNECTION_KINDS)
     by_status = "server-error" if status and status >= 500 else _BY_STATUS.get(status or 0)
     for kind in _MEANINGS:
-        if (not allowed or kind in allowed) and says(kind, words):
+        if kind in allowed and says(kind, words):
             if kind in ("timeout", "invalid-request") and by_status not in (None, kind):
                 continue  # vaguer than the status
-            if by_status == "server-error" and kind in ("network-error", "tls-error", "bad-response", "not-found"):
+            if by_status == "server-error" and kind in (*CONNECTION_KINDS, "bad-response", "not-found"):
                 break  # the server's own trouble
             return kind, True
     return (by_status, False) if by_status else None
@@ -182,7 +204,7 @@ def meaning_of(exchange: Exchange) -> str | None:
     error = exchange.error
     if not error or (error.is_page and (exchange.status or 0) < 400):
         return None
-    found = meaning(plain_words(f"{error.code}: {error.message}"), exchange.status)
+    found = meaning(plain_words(f"{error.code}: {error.message}"), exchange.status, answered=True)
     return found[0] if found else "operation-failed" if (exchange.status or 0) < 400 else None
 
 

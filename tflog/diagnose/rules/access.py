@@ -13,7 +13,8 @@ from tflog.diagnose.rules.replies import refusal
 # How the error words it, the state of the credentials, the title, and the advice.
 _CREDENTIAL_FAULTS = [
     (
-        "no (?:valid )?credential|default credentials|az login|credentials? (?:not|missing)|provide credentials",
+        "no (?:valid )?credential|default credentials|az login|credentials? (?:not|missing)"
+        "|(?:provide|getting) credentials|required token|config profile",
         "missing",
         "the credentials are missing",
         "Give the provider credentials: log in, or set the profile or environment variables that it reads.",

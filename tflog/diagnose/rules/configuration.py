@@ -24,7 +24,8 @@ _LANGUAGE_ERROR = re.compile(
     r"|Provider configuration not present|Output refers to sensitive|Attempt to |Iteration over"
     r"|No configuration files|Value for (?:unconfigurable|undeclared)|Unexpected resource instance key"
     r"|(?:Not enough|Too many) function arg|Extra characters after|Backend configuration (?:block|is invalid)"
-    r"|expected \S+ to "
+    r"|Moved object still exists|Module is incompatible with|Failed to read variables file"
+    r"|expected \S+ to |\S+ is a required provider"
 )
 _LANGUAGE_ADVICE = {
     "Invalid for_each": (

@@ -12,7 +12,7 @@ from tflog.diagnose.moments import error_moment, retry_moment
 
 _UNSAVED = re.compile(r"Failed to (?:save|persist|write) state|Error saving state|Failed to serialize state")
 _UNUSABLE = re.compile(
-    r"(?i)(?:failed to|error|unable to) (?:load|read|refresh|decode|get existing workspace|inspect|upload"
+    r"(?i)(?:failed to|error|unable to) (?:load|find|read|refresh|decode|get existing workspace|inspect|upload"
     r"|migrat)\w* (?:the |current |remote )?(?:state|workspace)"
     r"|Failed to get existing workspaces|Saved plan (?:is stale|does not match)|managed by newer provider"
     r"|state snapshot was created by|Unsupported state file"
