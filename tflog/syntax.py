@@ -19,6 +19,12 @@ class Part(NamedTuple):
     pattern: str
     literal: str  # its text, if that is fixed
 
+    @property
+    def words(self) -> list[str]:
+        """What it can be, if it is a choice of plain words."""
+        is_choice = "|" in self.pattern and re.fullmatch(r"(?:[\w :!|]|\\[./])+", self.pattern)
+        return self.pattern.replace("\\", "").split("|") if is_choice else []
+
 
 class Shape(NamedTuple):
     """One alternative of a rule in lines.lark."""
@@ -29,9 +35,10 @@ class Shape(NamedTuple):
     @property
     def cues(self) -> list[str]:
         """Every such line holds one of these."""
-        longest = max((part.literal for part in self.parts), key=len)
-        choices = (part.pattern for part in self.parts if "|" in part.pattern and "(" not in part.pattern)
-        return [longest] if longest else next(choices).replace("\\", "").split("|")
+        at = max(range(len(self.parts)), key=lambda n: len(self.parts[n].literal))
+        if literal := self.parts[at].literal:
+            return [word + literal for word in (self.parts[at - 1].words if at else None) or [""]]
+        return next(part.words for part in self.parts if part.words)
 
     @property
     def trigger(self) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 from functools import cache
-from itertools import islice
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from ahocorasick_rs import BytesAhoCorasick, MatchKind
@@ -49,26 +49,31 @@ def scan_graph(text: Text) -> Iterator[Mark]:
 def _marks(text: Text, search: Callable[[bytes], set[Hit]], advance: Callable[[int], None]) -> Iterator[Mark]:
     line = 1
     for offset, block in text.blocks():
-        count, counted = block.count, 0
+        counted = 0
         hits = sorted(search(block))
-        for number, (start, end, (kind, group)) in enumerate(hits, 1):
-            line += count(b"\n", counted, start)
-            counted, status = start, 0
-            if kind.endswith("_response"):
-                status = _status(block, kind, end, hits[number][0] if number < len(hits) else len(block))
+        hits.append((len(block), 0, ("", "")))
+        for (start, end, (kind, group)), (following, _, _) in pairwise(hits):
+            line += _line_feeds(block[counted:start])
+            counted = start
+            status = _status(block, kind, end, following) if kind.endswith("_response") else 0
             yield Mark(kind, group, text, offset + start, line, status)
-        line += count(b"\n", counted)
+        line += _line_feeds(block[counted:])
         advance(len(block))
+
+
+def _line_feeds(text: bytes) -> int:
+    """`replace` skips from one to the next, where `count` looks at every byte."""
+    return len(text) - len(text.replace(b"\n", b""))
 
 
 def _cued_lines(block: bytes, groups: tuple[str, ...]) -> Iterator[tuple[int, int]]:
     """Where each line with a cue starts, and where its first cue is. Trying every line would take ten times as long."""
-    rfind, searched = block.rfind, -1
+    rfind, searched, is_first = block.rfind, 0, True
     for _, at, _ in _cues(groups).find_matches_as_indexes(block):
-        newline = rfind(b"\n", max(searched, 0), at)
-        if newline >= 0 or searched < 0:
+        newline = rfind(b"\n", searched, at)
+        if newline >= 0 or is_first:
             yield newline + 1, at
-        searched = at
+        searched, is_first = at, False
 
 
 def _in_records(block: bytes, groups: tuple[str, ...] = _RECORD_GROUPS) -> Iterator[Hit]:

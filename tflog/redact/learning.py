@@ -36,22 +36,21 @@ class Lessons(NamedTuple):
 def learn(texts: Sequence[Text], anonymize: bool) -> Lessons:
     lessons = Lessons({}, {})
     for text in texts:
-        tail, line = b"", 1
-        for _, fresh in text.blocks():
+        tail, places = b"", []
+        for offset, fresh in text.blocks():
             block = tail + fresh
-            counted, at_line = 0, line
             new = [found for found in find_secrets(block) if block[found.start : found.end] not in lessons.secrets]
             for start, end, kind, name in sorted(new, key=lambda found: (found.start, not found.name)):
-                at_line += block.count(b"\n", counted, start)
-                counted = start
-                lessons.secrets.setdefault(block[start:end], Sighting(kind, name, text.number, at_line))
+                if (value := block[start:end]) not in lessons.secrets:
+                    lessons.secrets[value] = Sighting(kind, name, text.number, 0)
+                    places.append((offset - len(tail) + start, value))
             if anonymize:
                 lessons.identities.update(find_identities(fresh))
-            cut = block.find(b"\n", max(0, len(block) - _OVERLAP)) + 1 if len(block) > _OVERLAP else 0
-            line, tail = (
-                at_line + block.count(b"\n", counted, cut) - block.count(b"\n", cut, counted),
-                block[cut:][-_OVERLAP:],
-            )
+            tail = block[-_OVERLAP:].partition(b"\n")[2] if len(block) > _OVERLAP else block
+        line, counted = 1, 0
+        for offset, value in sorted(places):  # counting only up to the last new secret spares most of a large log
+            line, counted = line + text.count_lines(counted, offset), offset
+            lessons.secrets[value] = lessons.secrets[value]._replace(line=line)
     return lessons
 
 

@@ -22,7 +22,7 @@ ENDINGS = {
     }.items()
     for ending in endings.split()
 }
-CLOSERS = [b'"', b"=", b":", b"\\", b">", b"'", b"  ", b" ="]
+CLOSERS = [b'"', b"=", b"\\", b":", b">", b"'", b"  ", b" ="]
 WHOLLY_SECRET = (b"securejsondata", b"protectedsettings")
 
 # What may follow an ending within the name: password2, passwords, DB_PASSWORD_PROD.
@@ -32,7 +32,7 @@ LEADS_TO_VALUE = re.compile(
     rb"""(?<!:secret)(?<![mM]etadata)(%s)(?:(?:\\*+["'])?[ \t]*+[:=](?!"?\*\*)|>|\\u003e)""" % _TAIL
 )
 
-_REVERSED_NAME = re.compile(rb"[\w.-]*")
+_IN_A_NAME = b"abcdefghijklmnopqrstuvwxyz0123456789_.-"
 _SECRET_KEY = re.compile(
     rb"(?:api|access|secret|private|account|shared|master|primary|secondary|licen[cs]e|encryption|signing|auth|client"
     rb"|app|application|storage|subscription|routing|integration|service|functions|admin|customer|sas|session|unseal"
@@ -49,15 +49,12 @@ _GENERATED = re.compile(
 )
 
 
-def extent(text: bytes, lower: bytes, start: int, end: int) -> tuple[int, int]:
-    """The whole name around an ending."""
-    reach, tail = _REVERSED_NAME.match(lower[max(0, start - 60) : start][::-1]), LEADS_TO_VALUE.match(text, end)
-    start -= reach.end() if reach else 0
+def beginning(lower: bytes, start: int) -> int:
+    """Of the name whose ending starts here."""
+    start -= len(before := lower[max(0, start - 60) : start]) - len(before.rstrip(_IN_A_NAME))
     if lower[start - 1 : start + 1] in (b"\\n", b"\\t"):
-        start += 1
-    elif lower[start - 1 : start + 3] == b"\\u00":  # JSON logs escape <, > and &
-        start += 5
-    return start, tail.end(1) if tail else end
+        return start + 1
+    return start + 5 if lower[start - 1 : start + 3] == b"\\u00" else start  # JSON logs escape <, > and &
 
 
 def sureness(text: bytes, start: int, name: bytes, ending: bytes) -> Literal["always", "if generated"] | None:

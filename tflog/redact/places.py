@@ -60,8 +60,8 @@ _DEEPEST = 5
 
 
 def by_place(text: bytes, lower: bytes, start: int, end: int, ending: bytes) -> Iterator[Found]:
-    """`text[start:end]` is one of the names' ENDINGS, perhaps within a longer name."""
-    start, end = names.extent(text, lower, start, end)
+    """`text[start:end]` is the end of a name, from one of the ENDINGS on."""
+    start = names.beginning(lower, start)
     name = lower[start:end]
     if ending in (b"data", b"stringdata"):
         if name == ending:

@@ -87,6 +87,11 @@ class Text:
         line, offset = self._index[bisect_right(self._index, (first, self.size)) - 1]
         return list(islice(self.lines_from(offset), first - line, last - line + 1))
 
+    def count_lines(self, start: int, end: int) -> int:
+        """The line feeds between two offsets."""
+        step = limits.BLOCK_BYTES
+        return sum(self.read(at, min(step, end - at)).count(b"\n") for at in range(start, end, step))
+
     def search(self, pattern: re.Pattern[bytes], first: int, last: int) -> Iterator[tuple[int, re.Match[bytes]]]:
         """Each match within these lines, with the number of its line."""
         line, start = self._index[bisect_right(self._index, (first, self.size)) - 1]
