@@ -64,7 +64,7 @@ def analyse(
     paths: Sequence[str], masking: Masking, progress: Callable[[int, int], None] = lambda done, total: None
 ) -> Analysis:
     warnings: list[str] = []
-    with ExitStack() as on_failure, _without_collection():
+    with ExitStack() as on_failure, without_collection():
         texts: list[Text] = []
         for path in dict.fromkeys(paths):
             for text in open_texts(path, warnings):
@@ -108,7 +108,7 @@ def _is_terraform(parsed: Parsed) -> bool:
 
 
 @contextmanager
-def _without_collection() -> Iterator[None]:
+def without_collection() -> Iterator[None]:
     """Nearly all that is made here is kept, so the cycle collector would only cost time."""
     was_enabled = gc.isenabled()
     gc.disable()

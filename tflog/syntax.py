@@ -61,6 +61,12 @@ def parser(name: str, *starts: str) -> Lark:
     return Lark(grammar_text(name), parser="lalr", start=list(starts))
 
 
+@cache
+def lexer(name: str) -> Lark:
+    """For a grammar that is only a run of tokens, where building a tree would double the time."""
+    return Lark(grammar_text(name), parser=None, lexer="basic", start=name)
+
+
 def tokens(tree: Tree[Token] | Token) -> list[Token]:
     """The tokens directly under a node."""
     return [child for child in tree.children if isinstance(child, Token)] if isinstance(tree, Tree) else [tree]

@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-from tflog.analysis import Analysis, Masking, analyse
+from tflog.analysis import Analysis, Masking, analyse, without_collection
 from tflog.cli.output import progress_bar, refuse_to_overwrite, tell
 from tflog.errors import TflogError
 from tflog.parse.addresses import without_keys
@@ -67,9 +67,9 @@ def examples(*lines: str) -> str:
 @contextmanager
 def analysed(paths: Sequence[str], masking: Masking, output: str | None) -> Iterator[Analysis]:
     refuse_to_overwrite([output], paths)
-    with progress_bar("Reading") as progress:
+    with progress_bar("Reading") as progress, without_collection():
         analysis = analyse(paths, masking, progress)
-    gc.freeze()  # all of it lives until the process ends
+        gc.freeze()  # all of it lives until the process ends
     with analysis:
         yield analysis
         for warning in analysis.masked(list(dict.fromkeys(analysis.warnings))[:10]):

@@ -39,12 +39,7 @@ def parse(text: Text, warnings: list[str], advance: Callable[[int], None] = lamb
     dumps = parsed.dumps
     for mark in scan(text, advance):
         if mark.group in ("dump", "http"):
-            if (
-                mark.kind == "wire_request"
-                and dumps
-                and dumps[-1].kind == "wire_banner"
-                and mark.line - dumps[-1].line < 50
-            ):
+            if mark.kind == "wire_request" and dumps and _introduces(dumps[-1], mark):
                 dumps.pop()
             dumps.append(mark)
         elif mark.kind in _DEFERRED:
@@ -55,6 +50,10 @@ def parse(text: Text, warnings: list[str], advance: Callable[[int], None] = lamb
             except Exception as error:
                 contain(error, f"Line {mark.line} of {text.label}", warnings)
     return parsed
+
+
+def _introduces(banner: Mark, request: Mark) -> bool:
+    return banner.kind == "wire_banner" and request.line - banner.line < 50
 
 
 def _events(mark: Mark) -> Iterator[Event]:

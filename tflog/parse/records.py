@@ -57,7 +57,7 @@ class Record(NamedTuple):
 
 def parse_fields(source: str) -> dict[str, str]:
     fields = {}
-    for token in syntax.tokens(syntax.parser("fields", "fields").parse(source)):
+    for token in syntax.lexer("fields").lex(source):
         key, _, value = token.partition("=")
         if token.type == "BLOCK":
             fields[key] = re.sub(r"\n {0,2}\| ?", "\n", value)[1:].replace("\\r\n", "\n")

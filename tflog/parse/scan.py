@@ -53,34 +53,33 @@ def _marks(text: Text, search: Callable[[bytes], set[Hit]], advance: Callable[[i
         hits = sorted(search(block))
         hits.append((len(block), 0, ("", "")))
         for (start, end, (kind, group)), (following, _, _) in pairwise(hits):
-            line += _line_feeds(block[counted:start])
+            passed = block[counted:start]
+            line += len(passed) - len(passed.replace(b"\n", b""))  # this skips ahead, where `count` reads every byte
             counted = start
             status = _status(block, kind, end, following) if kind.endswith("_response") else 0
             yield Mark(kind, group, text, offset + start, line, status)
-        line += _line_feeds(block[counted:])
+        line += block.count(b"\n", counted)
         advance(len(block))
 
 
-def _line_feeds(text: bytes) -> int:
-    """`replace` skips from one to the next, where `count` looks at every byte."""
-    return len(text) - len(text.replace(b"\n", b""))
-
-
-def _cued_lines(block: bytes, groups: tuple[str, ...]) -> Iterator[tuple[int, int]]:
+def _cued_lines(block: bytes, groups: tuple[str, ...]) -> dict[int, int]:
     """Where each line with a cue starts, and where its first cue is. Trying every line would take ten times as long."""
-    rfind, searched, is_first = block.rfind, 0, True
+    lines: dict[int, int] = {}
+    rfind, searched = block.rfind, 0
     for _, at, _ in _cues(groups).find_matches_as_indexes(block):
-        newline = rfind(b"\n", searched, at)
-        if newline >= 0 or is_first:
-            yield newline + 1, at
-        searched, is_first = at, False
+        if (start := rfind(b"\n", searched, at) + 1) or not lines:
+            lines[start] = at
+        searched = at
+    return lines
 
 
-def _in_records(block: bytes, groups: tuple[str, ...] = _RECORD_GROUPS) -> Iterator[Hit]:
+def _in_records(block: bytes, groups: tuple[str, ...] = _RECORD_GROUPS) -> list[Hit]:
     pattern, kinds = _record_search(groups)
-    for start, cue in _cued_lines(block, groups):
-        if found := pattern.match(block, start) or _spliced(block, start, cue, pattern):
-            yield found.start(), found.end(), kinds[found.lastindex or 0]
+    return [
+        (found.start(), found.end(), kinds[found.lastindex or 0])
+        for start, cue in _cued_lines(block, groups).items()
+        if (found := pattern.match(block, start) or _spliced(block, start, cue, pattern))
+    ]
 
 
 def _spliced(block: bytes, start: int, cue: int, pattern: re.Pattern[bytes]) -> re.Match[bytes] | None:
@@ -93,7 +92,7 @@ def _spliced(block: bytes, start: int, cue: int, pattern: re.Pattern[bytes]) -> 
 
 def _on_bare_lines(block: bytes) -> Iterator[Hit]:
     pattern, kinds = _bare_search()
-    for start, _ in _cued_lines(block, ("console",)):
+    for start in _cued_lines(block, ("console",)):
         if found := pattern.match(block, start):
             yield start, found.end(), kinds[found.lastindex or 0]
 
@@ -116,7 +115,7 @@ def _in_json(block: bytes, groups: tuple[str, ...] = _RECORD_GROUPS) -> Iterator
     if not _json_cue().find_matches_as_indexes(block):
         return
     pattern, kinds = _json_search(groups)
-    for start, _ in _cued_lines(block, groups):
+    for start in _cued_lines(block, groups):
         line_end = block.find(b"\n", start) % (len(block) + 1)
         if (message := block.find(_JSON_MESSAGE, start, line_end)) >= 0:
             if found := pattern.match(block, message + len(_JSON_MESSAGE)):
