@@ -20,11 +20,7 @@ _RECORD_GROUPS = ("core", "http", "dump", "provider")
 _STATUS = re.compile(rb'tatus(?:_?[cC]ode)?\\?"?[=:] ?"?([1-5][0-9][0-9])')
 _JSON_MESSAGE = b'"@message":'
 # The -json view, as it is and escaped inside some wrapper's own log.
-_UI_CUES = {
-    f"{name}.ui{quote}".encode(): kind
-    for name in ("terraform", "tofu")
-    for quote, kind in (('"', "ui"), ('\\"', "escaped_ui"))
-}
+_UI_CUES = {b'.ui"': "ui", b'.ui\\"': "escaped_ui"}
 _BOXED_ERROR = "│ Error: ".encode()
 _DUMPS_IN_A_MESSAGE = 3
 _LONGEST_SPLICE = 2000
@@ -36,17 +32,18 @@ class _Search(NamedTuple):
 
 
 def scan(text: Text, advance: Callable[[int], None]) -> Iterator[Mark]:
-    return _marks(
-        text, lambda block: {*_in_records(block), *_on_bare_lines(block), *_in_json(block), *_elsewhere(block)}, advance
-    )
+    def search(block: bytes) -> list[Hit]:
+        return [*_in_records(block), *_on_bare_lines(block), *_in_json(block), *set(_elsewhere(block))]
+
+    return _marks(text, search, advance)
 
 
 def scan_graph(text: Text) -> Iterator[Mark]:
     """The lines of the `graph` rule, which `scan` passes over."""
-    return _marks(text, lambda block: {*_in_records(block, ("graph",)), *_in_json(block, ("graph",))}, lambda _: None)
+    return _marks(text, lambda block: [*_in_records(block, ("graph",)), *_in_json(block, ("graph",))], lambda _: None)
 
 
-def _marks(text: Text, search: Callable[[bytes], set[Hit]], advance: Callable[[int], None]) -> Iterator[Mark]:
+def _marks(text: Text, search: Callable[[bytes], list[Hit]], advance: Callable[[int], None]) -> Iterator[Mark]:
     line = 1
     for offset, block in text.blocks():
         counted = 0
@@ -103,7 +100,8 @@ def _elsewhere(block: bytes) -> Iterator[Hit]:
     for index, at, end in automaton.find_matches_as_indexes(block):
         start, searched, cue = block.rfind(b"\n", searched, at) + 1 or start, at, block[at:end]
         if cue in _UI_CUES:
-            yield start, start, (_UI_CUES[cue], "ui")
+            if block.endswith((b"terraform", b"tofu"), 0, at):
+                yield start, start, (_UI_CUES[cue], "ui")
         elif cue == _BOXED_ERROR:
             if at - start < _LONGEST_SPLICE and (before := block[start:at].strip()) and before[:1] not in b"|{":
                 yield at, end, ("error", "console")
@@ -135,12 +133,12 @@ def _dumps_in_message(block: bytes, start: int, message: int, end: int) -> Itera
 
 def _status(block: bytes, kind: str, end: int, limit: int) -> int:
     """Just enough to tell trouble from success without reading the dump; 0 where it does not show."""
+    if kind == "fields_response":
+        usual = block.find(b"status_code", end, limit)  # several times as fast as the pattern
+        return int(found[1]) if (found := _STATUS.search(block, end if usual < 0 else usual, limit)) else 0
     if kind == "wire_response":
         return int(block[end - 3 : end])
-    if kind == "openstack_response":
-        return int(block[end : end + 3]) if block[end : end + 3].isdigit() else 0
-    found = _STATUS.search(block, end, limit) if kind == "fields_response" else None
-    return int(found[1]) if found else 0
+    return int(block[end : end + 3]) if kind == "openstack_response" and block[end : end + 3].isdigit() else 0
 
 
 def _alternatives(kinds: list[tuple[str, str]], *groups: str) -> str:
