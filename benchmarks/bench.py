@@ -107,9 +107,9 @@ def shapes() -> bool:
     ratios = []
     for shape in SHAPES[1:]:
         plain = logs.grown(shape, 100)
-        for name, outcome in (("failing", "failed"), ("json", "failed"), ("prefixed", "failed")):
+        for name in ("failing", "json", "prefixed"):
             path = logs.reshaped(plain, name)
-            ratios.append(compare(f"{shape} {name}", partial(explain, path, outcome), partial(explain, plain))[0])
+            ratios.append(compare(f"{shape} {name}", partial(explain, path, "failed"), partial(explain, plain))[0])
     return max(ratios) <= 3
 
 

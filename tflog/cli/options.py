@@ -76,15 +76,23 @@ def analysed(paths: Sequence[str], masking: Masking, output: str | None) -> Iter
             tell(f"tflog: warning: {warning}")
 
 
+def read_calls(analysis: Analysis, numbers: Sequence[int]) -> None:
+    """Reads every call of these runs ahead of a view that needs them, since on a large log that takes a while."""
+    for number in numbers:
+        traffic = analysis.pick(number).run.traffic
+        with progress_bar("Reading calls") as traffic.progress:
+            _ = traffic.all
+
+
 def run_numbers(analysis: Analysis, picked: int | None, everything: bool) -> list[int]:
-    """Text is about one run; data is about all of them unless one is picked."""
+    """Text is about one run; data is about all of them unless one is picked. Their calls are read."""
     analysis.pick(picked)
     count = len(analysis.diagnoses)
-    if picked is None and everything:
-        return list(range(1, count + 1))
-    if picked is None and count > 1:
+    if picked is None and count > 1 and not everything:
         tell(f"tflog: this is the last of {count} runs; --run picks another.")
-    return [picked or count]
+    numbers = list(range(1, count + 1)) if picked is None and everything else [picked or count]
+    read_calls(analysis, numbers)
+    return numbers
 
 
 def matching_addresses(analysis: Analysis, runs: Sequence[Run], wanted: str) -> set[str]:

@@ -92,21 +92,26 @@ class ProgressBar:
     def __init__(self, label: str) -> None:
         self._label = label
         self._due = time.monotonic() + _PATIENCE_SECONDS if sys.stderr.isatty() else None
-        self.bar: Progress | None = None
+        self._bar: Progress | None = None
 
     def __call__(self, done: int, total: int) -> None:
         if self._due is None or time.monotonic() < self._due:
             return
-        if not self.bar:
+        if not self._bar:
             from rich.console import Console
             from rich.progress import Progress
 
-            self.bar = Progress(
+            self._bar = Progress(
                 console=Console(stderr=True), transient=True, redirect_stdout=False, redirect_stderr=False
             )
-            self.bar.add_task(self._label)
-            self.bar.start()
-        self.bar.update(self.bar.task_ids[0], completed=done, total=total)
+            self._bar.add_task(self._label)
+            self._bar.start()
+        self._bar.update(self._bar.task_ids[0], completed=done, total=total)
+
+    def finish(self) -> None:
+        self._due = None
+        if self._bar:
+            self._bar.stop()
 
 
 @contextmanager
@@ -115,5 +120,4 @@ def progress_bar(label: str) -> Iterator[ProgressBar]:
     try:
         yield progress
     finally:
-        if progress.bar:
-            progress.bar.stop()
+        progress.finish()

@@ -16,7 +16,7 @@ from tflog.cli.output import refuse_to_overwrite, tell, write, write_files
 from tflog.errors import TflogError
 from tflog.redact import redacted_blocks
 from tflog.report.document import explain_document, provenance
-from tflog.report.wording import masking_summary, rotation_advice
+from tflog.report.wording import featured, masking_summary, rotation_advice
 
 ATTACHMENT_BYTES = 25_000_000
 
@@ -65,6 +65,7 @@ def report(files: tuple[str, ...], output: str, run: int | None, masking: Maskin
     folder = Path(output)
     with options.analysed(files, masking, None) as analysis:
         document = explain_document(analysis, run)
+        options.read_calls(analysis, [featured(document)["number"]])
         pages = {
             "report.md": render_markdown(analysis, document),
             "report.html": render_html(analysis, document),

@@ -13,7 +13,7 @@ from tflog.diagnose.catalogue import KINDS
 from tflog.errors import TflogError
 from tflog.report.document import explain_document
 from tflog.report.text import render_text
-from tflog.report.wording import as_json
+from tflog.report.wording import as_json, featured
 
 
 @click.command(
@@ -41,6 +41,7 @@ def explain(
         if form == "html":
             from tflog.report.html import render_html
 
+            options.read_calls(analysis, [featured(document)["number"]])
             emit(render_html(analysis, document), output)
         elif form == "markdown":
             from tflog.report.markdown import render_markdown

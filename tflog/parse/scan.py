@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from itertools import islice, pairwise
 from typing import NamedTuple
@@ -33,14 +33,14 @@ class _Search(NamedTuple):
 
 def scan(text: Text, advance: Callable[[int], None]) -> Iterator[Mark]:
     def search(block: bytes) -> list[Hit]:
-        return [*_in_records(block), *_on_bare_lines(block), *_in_json(block), *set(_elsewhere(block))]
+        return [*_in_records(block, _RECORD_GROUPS), *_on_bare_lines(block), *set(_elsewhere(block))]
 
     return _marks(text, search, advance)
 
 
 def scan_graph(text: Text) -> Iterator[Mark]:
     """The lines of the `graph` rule, which `scan` passes over."""
-    return _marks(text, lambda block: [*_in_records(block, ("graph",)), *_in_json(block, ("graph",))], lambda _: None)
+    return _marks(text, lambda block: _in_records(block, ("graph",)), lambda _: None)
 
 
 def _marks(text: Text, search: Callable[[bytes], list[Hit]], advance: Callable[[int], None]) -> Iterator[Mark]:
@@ -70,13 +70,17 @@ def _cued_lines(block: bytes, groups: tuple[str, ...]) -> dict[int, int]:
     return lines
 
 
-def _in_records(block: bytes, groups: tuple[str, ...] = _RECORD_GROUPS) -> list[Hit]:
+def _in_records(block: bytes, groups: tuple[str, ...]) -> list[Hit]:
+    lines = _cued_lines(block, groups)
     pattern, kinds = _record_search(groups)
-    return [
+    hits = [
         (found.start(), found.end(), kinds[found.lastindex or 0])
-        for start, cue in _cued_lines(block, groups).items()
+        for start, cue in lines.items()
         if (found := pattern.match(block, start) or _spliced(block, start, cue, pattern))
     ]
+    if len(hits) < len(lines) and _json_cue().find_matches_as_indexes(block):
+        hits += _in_json(block, lines, groups)
+    return hits
 
 
 def _spliced(block: bytes, start: int, cue: int, pattern: re.Pattern[bytes]) -> re.Match[bytes] | None:
@@ -109,11 +113,9 @@ def _elsewhere(block: bytes) -> Iterator[Hit]:
             yield start, start, (floating[index][0], "floating")
 
 
-def _in_json(block: bytes, groups: tuple[str, ...] = _RECORD_GROUPS) -> Iterator[Hit]:
-    if not _json_cue().find_matches_as_indexes(block):
-        return
+def _in_json(block: bytes, starts: Iterable[int], groups: tuple[str, ...]) -> Iterator[Hit]:
     pattern, kinds = _json_search(groups)
-    for start in _cued_lines(block, groups):
+    for start in starts:
         line_end = block.find(b"\n", start) % (len(block) + 1)
         if (message := block.find(_JSON_MESSAGE, start, line_end)) >= 0:
             if found := pattern.match(block, message + len(_JSON_MESSAGE)):
@@ -153,10 +155,13 @@ def _alternatives(kinds: list[tuple[str, str]], *groups: str) -> str:
 @cache
 def _cues(groups: tuple[str, ...]) -> BytesAhoCorasick:
     cues = {cue for shape in syntax.shapes(*groups) for cue in shape.cues}
-    # With at most 64 patterns the search uses SIMD, and is several times as fast.
-    return BytesAhoCorasick(
-        sorted(cue.encode() for cue in cues if not any(other in cue for other in cues - {cue})), MatchKind.LeftmostFirst
-    )
+    return _automaton(sorted(cue.encode() for cue in cues if not any(other in cue for other in cues - {cue})))
+
+
+def _automaton(cues: list[bytes]) -> BytesAhoCorasick:
+    """From 4 to 64 patterns with different bytes are searched with SIMD, many times as fast. No text holds a NUL."""
+    padding = [bytes([number, 0, number, number]) for number in range(1, 5)]
+    return BytesAhoCorasick(cues + padding, MatchKind.LeftmostFirst)
 
 
 @cache
@@ -168,9 +173,7 @@ def _json_cue() -> BytesAhoCorasick:
 def _rare_cues() -> tuple[BytesAhoCorasick, list[tuple[str, re.Pattern[bytes]]]]:
     shapes = syntax.shapes("floating")
     cues = [*(shape.cues[0].encode() for shape in shapes), *_UI_CUES, _BOXED_ERROR]
-    return BytesAhoCorasick(cues, MatchKind.LeftmostFirst), [
-        (shape.kind, re.compile(shape.trigger.encode())) for shape in shapes
-    ]
+    return _automaton(cues), [(shape.kind, re.compile(shape.trigger.encode())) for shape in shapes]
 
 
 @cache

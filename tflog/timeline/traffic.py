@@ -30,6 +30,7 @@ class Traffic:
     ) -> None:
         self.dumps = dumps
         self._operations, self._walks, self._warnings = operations, walks, warnings
+        self.progress: Callable[[int, int], None] = lambda done, total: None  # told while dumps are read
         self._windows: list[tuple[int, int, list[Exchange]]] = []
 
     @cached_property
@@ -58,9 +59,10 @@ class Traffic:
         self._windows.append((low - _MARGIN // 2, high + _MARGIN // 2, self._resolve(marks)))
         return self._windows[-1][2]
 
-    def messages(self, marks: Iterable[Mark]) -> list[Message]:
+    def messages(self, marks: list[Mark]) -> list[Message]:
         messages = []
-        for mark in marks:
+        for done, mark in enumerate(marks):
+            self.progress(done, len(marks))
             with contained(f"The HTTP dump at line {mark.line} of {mark.text.label}", self._warnings):
                 messages += read_messages(mark)
         return messages
