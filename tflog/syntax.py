@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from functools import cache
-from importlib import resources
+from pathlib import Path
 from typing import NamedTuple
 
 from lark import Lark, Token, Tree
@@ -52,7 +52,10 @@ class Shape(NamedTuple):
 
 
 def grammar_text(name: str) -> str:
-    return resources.files("tflog.grammars").joinpath(f"{name}.lark").read_text(encoding="utf-8")
+    package = Path(__file__).parent
+    installed = package / "grammars"
+    folder = installed if installed.is_dir() else package.parent / "grammars"  # in a checkout, at the top level
+    return (folder / f"{name}.lark").read_text(encoding="utf-8")
 
 
 @cache
