@@ -1,6 +1,8 @@
 import base64
 import gzip
 import json
+import subprocess
+import sys
 from urllib.parse import quote
 
 import pytest
@@ -202,7 +204,9 @@ def test_the_copy_keeps_prefixes_and_the_verdict(log, tmp_path):
 
 def test_a_large_input_is_learnt_by_the_helper_process(log):
     path = log(BANNER + box(f"login with {S} failed") + (CORE + "filler\n") * 120_000 + f"token={S}\n")
-    document = data("explain", path)
+    # In a process of its own: this one may have threads, and would not fork.
+    document = json.loads(subprocess.check_output([sys.executable, "-m", "tflog", "explain", "-f", "json", path]))
+    assert document == data("explain", path)
     assert S not in json.dumps(document)
     assert [entry["line"] for entry in document["masking"]["credentials"]] == [120_011]
 

@@ -325,3 +325,8 @@ def test_a_connection_that_the_server_could_not_make_is_not_the_clients_trouble(
     said = "the health check got connection refused"
     text = accepted_then(f'{{"done": true, "error": {{"message": "{said}"}}}}', f"creating widget: {said}")
     assert causes(last_run(log(text)))[0]["kind"] == "operation-failed"
+
+
+def test_an_object_orphaned_by_a_panic_gets_its_import_command():
+    steps = causes(last_run(*inputs("rpc-panic-gitlab-project")))[0]["next_steps"]
+    assert steps[-1]["command"] == "terraform import gitlab_project.billing 5204"

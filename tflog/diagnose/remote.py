@@ -5,8 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
+from tflog.diagnose.findings import Step, command
 from tflog.parse.records import load_json
 from tflog.timeline.model import Exchange
+from tflog.timeline.run import Run
 
 ID_HINT = "The resource's documentation gives the form of the ID."
 
@@ -44,6 +46,15 @@ def returned_ids(write: Exchange) -> list[str]:
         for key, value in named
         if key.lower()[:-2] and noun.endswith(re.sub("(?:id|identifier|name|arn)$", "", key.lower()))
     ]
+
+
+def import_step(run: Run, address: str | None, returned: list[str]) -> Step:
+    """For an object that was made but is not in the state."""
+    hint = "Check the id first: it is inferred from the create's response." if returned else ID_HINT
+    return Step(
+        f"If the object exists, import it instead of creating it again. {hint}",
+        command(run, "import", address or "ADDRESS", returned[0] if returned else "ID"),
+    )
 
 
 def names_of(write: Exchange) -> set[str]:

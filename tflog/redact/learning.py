@@ -6,7 +6,6 @@ import os
 import pickle
 import signal
 import sys
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -16,6 +15,7 @@ from tflog.redact.identities import find_identities
 from tflog.source import Text
 
 _OVERLAP = 8192  # what marks a value as secret may stand in the block before it
+_THREADS = "/proc/self/task"
 _WORTH_A_PROCESS = 4 << 20
 
 
@@ -54,11 +54,15 @@ def learn(texts: Sequence[Text], anonymize: bool) -> Lessons:
     return lessons
 
 
+def _can_fork() -> bool:
+    """Only a process with one thread forks safely, and Linux alone shows native ones, such as NumPy's."""
+    return sys.platform == "linux" and os.path.isdir(_THREADS) and len(os.listdir(_THREADS)) == 1
+
+
 @contextmanager
 def learning(texts: Sequence[Text], anonymize: bool) -> Iterator[Callable[[], Lessons]]:
     """Starts to learn while the caller analyses; the function that it yields waits for the result."""
-    can_fork = sys.platform == "linux" and threading.active_count() == 1
-    if not can_fork or sum(text.size for text in texts) < _WORTH_A_PROCESS:
+    if sum(text.size for text in texts) < _WORTH_A_PROCESS or not _can_fork():
         yield lambda: learn(texts, anonymize)
         return
     receiving, sending = os.pipe()

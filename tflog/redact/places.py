@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from tflog.redact import names
@@ -135,12 +136,16 @@ def _bare(text: bytes, start: int, name: bytes, separator: re.Match[bytes]) -> t
 
 def _quoted(text: bytes, start: int, quote: bytes) -> tuple[int, int]:
     """Up to the same quote with the same escaping, or to the end of a line that was cut."""
-    line_end = text.find(b"\n", start, start + 100_000)
-    line_end = min(len(text), start + 100_000) if line_end < 0 else line_end
-    at = text.find(quote, start, line_end)
-    while at > start and text[at - 1 : at] == b"\\" and (len(quote) > 1 or text[at - 2 : at] != b"\\\\"):
-        at = text.find(quote, at + 1, line_end)
-    return start, line_end if at < 0 else at
+    found = _string_body(quote).match(text, start, start + 100_000)
+    return found.span() if found else (start, start)
+
+
+@lru_cache(maxsize=32)
+def _string_body(quote: bytes) -> re.Pattern[bytes]:
+    if len(quote) == 1:
+        return re.compile(rb"(?:[^\\\n%s]++|\\.?)*+" % re.escape(quote))
+    # In an escaped string, an inner quote has more backslashes before it than the closing one.
+    return re.compile(rb"(?:[^\\\n]++|(?!%s)\\++)*+" % re.escape(quote))
 
 
 def _is_marked(text: bytes, start: int, end: int) -> bool:

@@ -8,7 +8,9 @@ from itertools import groupby
 from tflog.report.wording import clipped, printable
 
 # A word that Markdown, HTML or a tracker would act on: markup, mentions, references, links, emoji codes.
-_ACTIVE_WORD = re.compile(r"[\\`*_\[\]<>|~@#&$!{}^=]|://|:\w+:|\w\.\w|\w-[0-9]|%\w|^[-+]|^[0-9]+[.)]$|[0-9a-f]{7}")
+_ACTIVE_WORD = re.compile(
+    r"[\\`*_\[\]<>|~@#&$!{}^=]|://|:\w+:|\w\.[^\W\d]|www\.|\w-[0-9]|%\w|^[-+]|^[0-9]+[.)]$|[0-9a-f]{7}"
+)
 
 
 def code(text: str, most: int = 400) -> str:

@@ -8,6 +8,7 @@ from tflog.diagnose.case import Case
 from tflog.diagnose.catalogue import kind
 from tflog.diagnose.findings import Finding, Moment, Step, listed
 from tflog.diagnose.moments import call_moments, start_moment
+from tflog.diagnose.remote import accepted_write, import_step, returned_ids
 from tflog.parse.addresses import parse_address, resource_of, vertex_name
 from tflog.parse.events import Frame, Panic, Span
 from tflog.timeline.model import Failure
@@ -91,6 +92,14 @@ def provider_panic(run: Run) -> Finding | None:
     if culprit and len(suspects) > 1:
         story += " The stack is in this resource's code; the others were only in flight at the time."
     provider = " ".join(filter(None, [name, "provider", version or run.providers.get(name)]))
+    sought = _short(frame).rpartition(".")[2] if frame else "the message"
+    attach = "the last response, which may be what the code did not expect" if calls else "the resource's configuration"
+    steps = [
+        Step(f"Try the newest version of the provider, and search its tracker for {sought}."),
+        Step(f"If it is not known, report it with the stack trace and {attach}."),
+    ]
+    if operation and operation.action == "create" and (write := accepted_write(calls)):
+        steps.append(import_step(run, culprit, returned_ids(write)))
     return Finding(
         "provider-panic",
         f"The {provider} crashed" + (f" on {culprit}" if culprit else ""),
@@ -107,20 +116,7 @@ def provider_panic(run: Run) -> Finding | None:
         facts={"panic": panic.message}
         | ({"frame": f"{_short(frame)} {frame.position.rpartition('/')[2]}"} if frame else {}),
         signature=_short(frame) if frame else "",
-        steps=[
-            Step(
-                "Try the newest version of the provider, and search its tracker for "
-                f"{_short(frame).rpartition('.')[2] if frame else 'the message'}."
-            ),
-            Step(
-                "If it is not known, report it with the stack trace"
-                + (
-                    " and the last response, which may be what the code did not expect."
-                    if calls
-                    else " and the resource's configuration."
-                )
-            ),
-        ],
+        steps=steps,
     )
 
 

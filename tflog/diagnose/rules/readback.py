@@ -12,7 +12,7 @@ from tflog.diagnose import wording
 from tflog.diagnose.case import Case
 from tflog.diagnose.catalogue import kind
 from tflog.diagnose.findings import Finding, Moment, Step, command, counted, spoken
-from tflog.diagnose.remote import ID_HINT, accepted_write, returned_ids
+from tflog.diagnose.remote import accepted_write, import_step, returned_ids
 from tflog.parse.events import Statement
 from tflog.timeline.content import tokens
 from tflog.timeline.model import Exchange
@@ -148,11 +148,7 @@ def _describe(case: Case, calls: _Calls, gone: Statement | None, dropped: bool, 
         story += "The provider's read after the create found nothing, so it "
     story += _DROPPED if dropped else "gave up."
     restore = (
-        Step(
-            "If it exists, import it instead of creating it again. "
-            + ("Check the id first: it is inferred from the create's response." if returned else ID_HINT),
-            command(run, "import", case.address or "ADDRESS", returned[0] if returned else "ID"),
-        )
+        import_step(run, case.address, returned)
         if dropped
         else Step(
             "If it exists and is complete, keep it: the next apply would replace it.",
