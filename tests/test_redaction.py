@@ -36,6 +36,8 @@ def redacted(log):
         'PUT /secrets/db HTTP/1.1\n\n{"value": "§"}', '{"kind": "Secret", "data": {"anything": "§"}}',
         "postgres://app:§@db.example/app", "app:§@tcp(db:3306)/app", "AccountName=a;AccountKey=§;EndpointSuffix=b",
         '.password: was cty.StringVal("§"), but now null', 'sensitive_token = "(sensitive value)" api_key = "§"',
+        "X-JFrog-Art-Api: §", "X-Honeycomb-Team: §", '{"encrypted_value": "§"}', '{"otp_seed": "§"}',
+        "<Base32StringSeed>§</Base32StringSeed>", '{"github_pat": "§"}',
     ],
 )  # fmt: skip
 def test_by_place(place, redacted):
@@ -60,7 +62,7 @@ def test_in_containers_longer_names_and_command_lines(place, redacted):
     "place",
     [
         '{"ACME_KEY": "§"}', "Acme-Key: §", '{"key": "§"}', '{"key1": "§"}', '{"api_keys": ["§"]}', '{"tokens": ["§"]}',
-        "API_TOKEN_CI=§", "https://§@git.example/a.git",
+        "API_TOKEN_CI=§", "https://§@git.example/a.git", '{"pat": "§"}', '{"githubPat": "§"}',
     ],
 )  # fmt: skip
 def test_a_weak_name_needs_a_value_that_looks_generated(place, redacted):
@@ -146,6 +148,7 @@ def test_a_secret_of_one_input_is_masked_in_the_other(log):
         '{"publicKey": "ssh-rsa AAAA1234", "has_password": true}', "zone asia-east1, alice@acme.example",
         'http_tokens = "optional"', '{"PASSWORD_POLICY": "strict-7"}', '{"key": "builds/0a1b2c3d4e5f6a7b8c9d.zip"}',
         '{"kms_key": "0a1b2c3d-0000-4000-8000-4e5f6a7b8c9d"}', "the --password option is required", "docker run -u 1000:1000 app",
+        '{"compat": "legacy-7", "seed": "shuffle-7"}',
     ],
 )  # fmt: skip
 def test_what_diagnosis_needs_stays(text, redacted):

@@ -12,7 +12,7 @@ from tflog.redact.places import Found, by_place
 from tflog.redact.shapes import PEM_OPENING, SHAPES, by_shape, passwords_before_hosts
 
 # These also begin or end innocent words, or are too short, so they are searched for with what follows a name.
-_NEED_A_CLOSER = b"secret secrets token tokens key keys value data auth sig pass pwd jwt psk".split()
+_NEED_A_CLOSER = b"secret secrets token tokens key keys value data auth sig pass pwd jwt psk pat".split()
 # Frequent, and never a secret. Being longer, these win over the endings that they begin with.
 _QUIET = [b"signature=*", b'authorization="aws4-hmac-sha256 credential=', b"credential=akia", b"credential=asia"]
 

@@ -13,8 +13,8 @@ ENDINGS = {
         "secret": "secret secrets secret_ secretstring secret_string secrettext secretbinary secretvalue secret_value "
         "secret_data secret_id securevalue plaintext plaintext_value userdata user_data customdata custom_data "
         "credential credentials kubeconfig kube_config_raw connectionstring connection_string securejsondata "
-        "protectedsettings",
-        "token": "token tokens token_ assertion jwt auth authorization _pat",
+        "protectedsettings encrypted_value encryptedvalue otp_seed otpseed base32stringseed",
+        "token": "token tokens token_ assertion jwt auth authorization _pat pat jfrog-art-api honeycomb-team",
         "cookie": "cookie",
         "key": "key keys key1 key2 keydata key-data keymaterial key_pem key_base psk pfxblob",
         "signature": "signature sig",
@@ -66,7 +66,7 @@ def sureness(text: bytes, start: int, name: bytes, ending: bytes) -> Literal["al
         in_query = name == b"key" and text[max(0, start - 6) : start].endswith((b"?", b"&", b"\\u0026"))
         sure = in_query or bool(_SECRET_KEY.search(name))
     else:
-        sure = kind == "password" or (name.endswith(ending) and ending not in (b"secrets", b"tokens"))
+        sure = kind == "password" or (name.endswith(ending) and ending not in (b"secrets", b"tokens", b"pat"))
     return "always" if sure else "if generated"
 
 
