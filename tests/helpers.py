@@ -1,7 +1,9 @@
 """Running the command, finding cases, and writing small logs."""
 
 import gzip
+import io
 import json
+import zipfile
 from pathlib import Path
 
 from click.testing import CliRunner
@@ -58,6 +60,13 @@ def text_of(path):
 
 def example(name):
     return (EXAMPLES / name).read_text("utf-8")
+
+
+def zipped(**members):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return packed.getvalue()
 
 
 def starts(address, action="Create"):

@@ -3,12 +3,10 @@
 import bz2
 import gzip
 import html
-import io
 import json
 import lzma
 import os
 import textwrap
-import zipfile
 
 import pytest
 from helpers import (
@@ -27,6 +25,7 @@ from helpers import (
     starts,
     tflog,
     verdict,
+    zipped,
 )
 
 LOG = example("404-after-create.log")
@@ -37,13 +36,6 @@ CONSOLE = "acme_widget.a: Creating...\n" + box(
 
 def prefixed(prefix):
     return lambda text: "".join(f"{prefix(n)}{line}\n" for n, line in enumerate(text.splitlines())).encode()
-
-
-def zipped(**members):
-    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in members.items():
-            archive.writestr(name, content)
-    return packed.getvalue()
 
 
 WRAPPINGS = {

@@ -21,8 +21,8 @@ from helpers import (
     request,
     starts,
     verdict,
+    zipped,
 )
-from test_inputs import zipped
 
 from tflog import limits
 

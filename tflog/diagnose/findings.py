@@ -74,7 +74,8 @@ def command(run: Run, *arguments: str) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    plural = noun + ("es" if noun.endswith("ss") else "s")
+    return f"{count:,} {noun if count == 1 else plural}"
 
 
 def listed(items: Iterable[str], most: int = 3) -> str:

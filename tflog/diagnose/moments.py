@@ -31,18 +31,19 @@ def retry_moment(retry: Statement) -> Moment:
     return Moment(f"{values['method']} {values['url']}", retry.span, retry.time, status=int(values["status"]))
 
 
+def forcing_moments(forcing: Sequence[tuple[str, Span]]) -> list[Moment]:
+    return [Moment(f"{name} forces replacement", span) for name, span in forcing[:4]]
+
+
 def call_moments(calls: Sequence[Exchange], decisive: Sequence[Exchange] = ()) -> list[Moment]:
     """One link for each stretch of like calls. Of many, the first, the decisive and the last are kept."""
     stretches = [list(group) for _, group in groupby(calls, lambda e: (e.method, e.target, e.status, bool(e.error)))]
+    first_write = next((n for n, stretch in enumerate(stretches[:20]) if not stretch[0].is_read), 0)
     ranked = sorted(
         range(len(stretches)),
-        key=lambda n: (not any(e in decisive for e in stretches[n]), n != _first_write(stretches), -n),
+        key=lambda n: (not any(e in decisive for e in stretches[n]), n != first_write, -n),
     )
     return [_call_moment(stretches[n], decisive) for n in sorted(ranked[:_MOST_LINKS])]
-
-
-def _first_write(stretches: list[list[Exchange]]) -> int:
-    return next((n for n, stretch in enumerate(stretches[:20]) if not stretch[0].is_read), 0)
 
 
 def _call_moment(stretch: list[Exchange], decisive: Sequence[Exchange]) -> Moment:

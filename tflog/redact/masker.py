@@ -81,6 +81,7 @@ class Masker:
         ends = [end for value in self._wrappable for end in (value[:_END], value[-_END:])]
         self._needles = list(dict.fromkeys([*self._replacements, *self._identities, *ends]))
         self._automaton = BytesAhoCorasick(self._needles, MatchKind.LeftmostLongest) if self._needles else None
+        self._by_term = {term.lower(): self._placeholder(term) for term in self._terms}
         self._any_case = re.compile(b"|".join(map(re.escape, self._terms)), re.IGNORECASE) if self._terms else None
         self._mask_short = lru_cache(maxsize=20_000)(self._mask)
 
@@ -136,8 +137,7 @@ class Masker:
         edits = [(f.start, f.end, self._placeholder(text[f.start : f.end])) for f in find_secrets(text)]
         edits += self._known(text)
         if self._any_case:
-            terms = {term.lower(): self._placeholder(term) for term in self._terms}
-            edits += [(*found.span(), terms[found[0].lower()]) for found in self._any_case.finditer(text)]
+            edits += [(*found.span(), self._by_term[found[0].lower()]) for found in self._any_case.finditer(text)]
         if edits and b"{redacted-" in text:  # masking twice changes nothing more
             kept = {at for found in _PLACEHOLDER.finditer(text) for at in range(*found.span())}
             edits = [edit for edit in edits if edit[0] not in kept or edit[1] - 1 not in kept]

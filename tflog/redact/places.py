@@ -92,9 +92,7 @@ def _values(text: bytes, start: int, end: int, name: bytes, kind: str) -> Iterat
 def _value_spans(text: bytes, start: int, end: int, name: bytes) -> Iterator[tuple[int, int]]:
     before = text[start - 1 : start]
     if closing := _TAG_END.match(text, end):
-        if (before == b"<" or text[start - 6 : start] == b"\\u003c") and (
-            element := _ELEMENT_TEXT.match(text, closing.end())
-        ):
+        if _is_tag(text, start) and (element := _ELEMENT_TEXT.match(text, closing.end())):
             yield element.span()
         return
     separator = _SEPARATOR.match(text, end)
@@ -111,6 +109,10 @@ def _value_spans(text: bytes, start: int, end: int, name: bytes) -> Iterator[tup
                 yield _quoted(text, arrow.end() + 1, b'"')
     elif bare := _bare(text, start, name, separator):
         yield bare
+
+
+def _is_tag(text: bytes, start: int) -> bool:
+    return text.endswith((b"<", b"\\u003c"), 0, start)
 
 
 def _bare(text: bytes, start: int, name: bytes, separator: re.Match[bytes]) -> tuple[int, int] | None:
@@ -150,7 +152,7 @@ def _string_body(quote: bytes) -> re.Pattern[bytes]:
 
 def _is_marked(text: bytes, start: int, end: int) -> bool:
     """Whether the object that holds this `value`, or the call that it belongs to, is about a secret."""
-    xml = text[max(0, start - 6) : start].endswith((b"<", b"\\u003c"))
+    xml = _is_tag(text, start)
     before = text[max(0, start - (120 if xml else 800)) : start]
     before = before[max(before.rfind(b"{"), before.rfind(b"<item>"), before.rfind(b"<member>"), 0) :]
     after = b"" if xml else text[end : end + 800].partition(b"}")[0]

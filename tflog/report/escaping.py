@@ -13,10 +13,15 @@ _ACTIVE_WORD = re.compile(
 )
 
 
+def _fence(text: str, shortest: int) -> str:
+    """Longer than any run of backticks in the text, so that none can close it."""
+    return "`" * max(shortest, max(map(len, re.findall("`+", text)), default=0) + 1)
+
+
 def code(text: str, most: int = 400) -> str:
     """A code span, in which nothing is markup."""
     text = clipped(" ".join(printable(text).split()), most)
-    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    fence = _fence(text, 1)
     return f"{fence} {text} {fence}" if "`" in text else f"`{text}`" if text else ""
 
 
@@ -36,5 +41,5 @@ def prose(text: str, most: int = 1200) -> str:
 
 def fenced(text: str, indent: str = "") -> str:
     text = printable(text)
-    fence = "`" * max(3, max(map(len, re.findall("`+", text)), default=0) + 1)
+    fence = _fence(text, 3)
     return "\n".join(indent + line for line in [fence + "text", *text.split("\n"), fence])

@@ -13,7 +13,7 @@ from tflog.report.document import explain_document
 from tflog.report.escaping import code, prose
 from tflog.report.page import Page
 from tflog.report.spreadsheet import as_csv
-from tflog.report.wording import causes
+from tflog.report.wording import causes, provider_labels
 
 _REST = {
     "healthy": "No failure appears",
@@ -36,7 +36,7 @@ def examine(path: str, masking: Masking) -> Json:
     run = (runs or document["runs"])[-1]
     row = {
         "file": document["inputs"][0]["file"],
-        "providers": [" ".join(filter(None, entry.values())) for entry in run["providers"]],
+        "providers": provider_labels(run),
     }
     if cause := next(iter(causes(run)), None):
         return row | {"status": "failed"} | {key: cause[key] for key in ("fingerprint", "kind", "resource", "title")}

@@ -89,8 +89,12 @@ def headline(run: Json) -> str:
     return f"{verb} succeeded" if run["has_console"] else f"{verb}: no failure appears in this log"
 
 
+def provider_labels(run: Json) -> list[str]:
+    return [" ".join(filter(None, [entry["name"], entry["version"]])) for entry in run["providers"]]
+
+
 def particulars(run: Json) -> list[str]:
-    providers = [" ".join(filter(None, [entry["name"], entry["version"]])) for entry in run["providers"]]
+    providers = provider_labels(run)
     if len(providers) > 4:
         providers[3:] = [f"{len(providers) - 3} more providers"]
     version = f"{run['product']} {run['terraform_version']}" if run["terraform_version"] else None
@@ -140,7 +144,7 @@ def place(where: Json, document: Json) -> str:
 def masking_summary(masking: Json | None) -> str:
     if masking is None:
         return "Secrets are not masked (--no-redact)."
-    kinds = [counted(count, kind).replace("sss", "sses") for kind, count in masking["counts"].items()]
+    kinds = [counted(count, kind) for kind, count in masking["counts"].items()]
     return f"Masked: {', '.join(kinds)}." if kinds else "No secrets were found to mask."
 
 

@@ -18,9 +18,10 @@ _PIECE = re.compile(r"[0-9]+|[^\W\d][\w./-]*| +|.")
 
 def prefix_remover(sample: str) -> Callable[[bytes], bytes] | None:
     """A prefix is what stands before recognisable Terraform text, on enough lines to be no accident."""
+    anchor, own_start = _anchors()
     lines = [line[: _LONGEST + 200] for line in sample.split("\n")[:40_000]]
-    lines = [line for line in lines if not _anchors()[1].match(line)]
-    seen = Counter(_candidates(lines))
+    lines = [line for line in lines if not own_start.match(line)]
+    seen = Counter(_candidates(lines, anchor))
     families: dict[tuple[str, ...], list[list[str]]] = {}
     for prefix, _ in seen.most_common(400):
         pieces = _PIECE.findall(prefix.rstrip(" "))
@@ -38,10 +39,10 @@ def prefix_remover(sample: str) -> Callable[[bytes], bytes] | None:
     return lambda block: prefix_pattern.sub(b"\n", b"\n" + block)[1:]
 
 
-def _candidates(lines: list[str]) -> list[str]:
+def _candidates(lines: list[str], anchor: re.Pattern[str]) -> list[str]:
     found = []
     for line in lines:
-        if not (hit := _anchors()[0].search(line) or _BOX.search(line)):
+        if not (hit := anchor.search(line) or _BOX.search(line)):
             continue
         prefix = line[: hit.start()]
         if _HEADER_REMNANT.search(prefix):  # Terraform 0.12 and 0.13 lose the heads of some lines

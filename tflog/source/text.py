@@ -83,8 +83,12 @@ class Text:
             found.append((offset, piece.decode(errors="replace")))
         return found
 
+    def _block_of(self, line: int) -> tuple[int, int]:
+        """The first line and the offset of the block that holds this line."""
+        return self._index[bisect_right(self._index, (line, self.size)) - 1]
+
     def lines(self, first: int, last: int) -> list[str]:
-        line, offset = self._index[bisect_right(self._index, (first, self.size)) - 1]
+        line, offset = self._block_of(first)
         return list(islice(self.lines_from(offset), first - line, last - line + 1))
 
     def count_lines(self, start: int, end: int) -> int:
@@ -94,7 +98,7 @@ class Text:
 
     def search(self, pattern: re.Pattern[bytes], first: int, last: int) -> Iterator[tuple[int, re.Match[bytes]]]:
         """Each match within these lines, with the number of its line."""
-        line, start = self._index[bisect_right(self._index, (first, self.size)) - 1]
+        line, start = self._block_of(first)
         for _, block in self.blocks(start):
             counted = 0
             for found in pattern.finditer(block):

@@ -7,7 +7,7 @@ import re
 from tflog.diagnose.case import Case
 from tflog.diagnose.catalogue import kind
 from tflog.diagnose.findings import Finding, Moment, Step, command, listed
-from tflog.diagnose.moments import error_moment
+from tflog.diagnose.moments import error_moment, forcing_moments
 from tflog.parse.addresses import modern
 from tflog.parse.console import forcing_attributes
 from tflog.parse.events import Statement
@@ -121,7 +121,7 @@ def prevent_destroy(case: Case) -> Finding | None:
         f"{why} Nothing was changed.".strip(),
         chain=[
             *planned,
-            *(Moment(f"{name} forces replacement", span) for name, span in forcing[:4]),
+            *forcing_moments(forcing),
             error_moment(case.failure),
         ],
         exchanges=[],

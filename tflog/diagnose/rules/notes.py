@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from tflog.diagnose import wording
 from tflog.diagnose.catalogue import kind
 from tflog.diagnose.findings import Finding, Moment, Step, command, counted, listed, spoken
-from tflog.diagnose.moments import call_moments, retry_moment
+from tflog.diagnose.moments import call_moments, forcing_moments, retry_moment
 from tflog.diagnose.rules.lifecycle import tainted_entries
 from tflog.parse.console import forcing_attributes
 from tflog.parse.events import Span
@@ -145,7 +145,7 @@ def forced_replacement(run: Run) -> Iterator[Finding]:
             facts={"forces replacement": names} if names else {},
             chain=[
                 Moment(f"plan: {addresses[0]} must be replaced", entries[0].span),
-                *(Moment(f"{name} forces replacement", span) for name, span in forcing[:4]),
+                *forcing_moments(forcing),
             ],
         )
 
